@@ -61,7 +61,8 @@ async def running_services(settings: Settings) -> AsyncIterator[Services]:
         connector = Connector(state, sender, sealed, tokens)
         approvals = Approvals(ApprovalStore(database, vault), call_log, lambda: state.snapshot)
         gateway = Gateway(
-            lambda: state.snapshot,
+            state,
+            settings,
             sender,
             call_log,
             specs,

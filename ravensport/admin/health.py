@@ -18,7 +18,9 @@ def health_routes(services: Services) -> list[Route]:
     async def ready(request: Request) -> Response:
         if services.draining.is_set():
             return JSONResponse({"status": "draining"}, 503)
-        # Calls go on without the database. A 503 here would have a balancer drop every replica at once.
+        if services.state.seconds_out_of_step > services.settings.stale_reads_s:
+            return JSONResponse({"status": "stale", "database": "unreachable"}, 503)
+        # Reads go on without the database. A 503 here would have a balancer drop every replica at once.
         return JSONResponse(
             {"status": "ok"}
             if services.state.is_current

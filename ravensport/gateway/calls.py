@@ -2,10 +2,9 @@
 
 import math
 import time
-from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 from functools import partial
-from typing import Any
+from typing import Any, Protocol
 
 from ravensport.exchange.request import CallRefused
 from ravensport.exchange.results import Result
@@ -16,6 +15,7 @@ from ravensport.gateway.lanes import Lanes
 from ravensport.gateway.planning import within_limits
 from ravensport.gateway.with_tokens import TokenSource, hop_with_token
 from ravensport.manifest.tools import CompiledTool
+from ravensport.settings import Settings
 from ravensport.snapshot import AnyTool, Caller, Snapshot
 from ravensport.store.call_log import CallLog
 from ravensport.store.database import StoreUnavailable
@@ -31,9 +31,17 @@ _ACCESS_CHANGED = "Access to this bridge changed while the call waited. Nothing 
 _NO_STORE = "The gateway cannot reach its database, which this call needs. Nothing was sent. Try again soon."
 
 
+class LiveState(Protocol):
+    snapshot: Snapshot
+
+    @property
+    def seconds_out_of_step(self) -> float: ...
+
+
 @dataclass(frozen=True)
 class Gateway:
-    _snapshot: Callable[[], Snapshot]
+    _state: LiveState
+    _settings: Settings
     _sender: Sender
     _log: CallLog
     _specs: SpecLibrary
@@ -49,7 +57,7 @@ class Gateway:
         return self._records_spans or caller.route.route.propagate_trace
 
     async def call(self, caller: Caller, tool: AnyTool, arguments: dict[str, Any]) -> Call:
-        call, snapshot = Call(), self._snapshot()
+        call, snapshot = Call(), self._state.snapshot
         began, started = time.time(), time.perf_counter()
         self._metrics.in_flight.inc()
         try:
@@ -61,7 +69,7 @@ class Gateway:
                     await self._approvals.check(caller, tool.name, outgoing, spend=False)
                 waited = await self._lanes.enter(caller.route)
                 try:
-                    if self._snapshot() is not snapshot and not self._snapshot().still_admits(caller):
+                    if self._state.snapshot is not snapshot and not self._state.snapshot.still_admits(caller):
                         raise CallRefused(_ACCESS_CHANGED)
                     if is_guarded:
                         await self._spend_approval(caller, tool, outgoing)

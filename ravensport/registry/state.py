@@ -35,9 +35,13 @@ class State:
         self._is_reachable = True
 
     @property
+    def seconds_out_of_step(self) -> float:
+        return time.monotonic() - self._last_read
+
+    @property
     def is_current(self) -> bool:
         """Whether the store has answered lately. If not, changes made elsewhere are not seen here."""
-        return self._is_reachable and time.monotonic() - self._last_read < _STALE_SECONDS
+        return self._is_reachable and self.seconds_out_of_step < _STALE_SECONDS
 
     @asynccontextmanager
     async def change(self) -> AsyncIterator[tuple[Change, Snapshot]]:
