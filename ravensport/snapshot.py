@@ -57,6 +57,12 @@ class LiveRoute:
             return "it was removed from the config file"
         return self.record.fault or ("its secrets must be stored again" if self.route.lacks_secrets else None)
 
+    @property
+    def destination(self) -> object:
+        """Where a request goes, and as whom."""
+        route = self.route
+        return self.record.name, route.root, route.credentials, route.headers, route.ca_pem
+
     def check_usable(self) -> None:
         if self.fault:
             raise CallRefused(
@@ -79,7 +85,7 @@ class LiveBridge:
     def tools(self) -> Mapping[str, AnyTool]:
         explorer = ExplorerOptions.of(self.manifest)
         return {
-            **{tool.name: CompiledTool(tool) for tool in self.manifest.tools},
+            **{tool.name: CompiledTool(tool, self.manifest) for tool in self.manifest.tools},
             **(explorer.tools if explorer else {}),
         }
 
@@ -88,6 +94,9 @@ class LiveBridge:
         """With an explorer that says it only reads."""
         explorer = ExplorerOptions.of(self.manifest)
         return {**self.tools, **replace(explorer, allow_write=False).tools} if explorer else self.tools
+
+    def definition_of(self, name: str) -> object:
+        return [tool for tool in self.manifest.tools if tool.name == name], self.manifest.explorer
 
     @property
     def instructions(self) -> str | None:
@@ -154,14 +163,20 @@ class Snapshot:
         )
         return key if key and key.accepts(digest) and not self._is_suspended(key) else None
 
-    def still_admits(self, caller: Caller) -> bool:
-        """Whether a caller from an earlier snapshot has the same access in this one."""
-        bridge = self.bridges.get(caller.bridge.slug)
-        if bridge is None or bridge.fault or bridge.record.approval != caller.bridge.record.approval:
+    def still_admits(self, caller: Caller, tool: AnyTool) -> bool:
+        """Whether a call that was planned under an earlier snapshot would be the same call in this one."""
+        keys = self.keys.get(caller.bridge.slug, {}).values()
+        key = (
+            caller.key if caller.is_operator else next((key for key in keys if key.id == caller.key.id), None)
+        )
+        if caller.bridge.slug not in self.bridges or key is None or key.is_expired or self._is_suspended(key):
             return False
-        keys = self.keys[bridge.slug].values()
-        return caller.is_operator or any(
-            key.id == caller.key.id and not self._is_suspended(key) for key in keys
+        now = self.caller(key)
+        return (
+            not (now.bridge.fault or now.route.fault)
+            and now.bridge.record.approval == caller.bridge.record.approval
+            and now.route.destination == caller.route.destination
+            and now.bridge.definition_of(tool.name) == caller.bridge.definition_of(tool.name)
         )
 
     def _is_suspended(self, key: KeyRecord) -> bool:

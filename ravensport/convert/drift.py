@@ -10,14 +10,13 @@ from ravensport.convert.contents import chosen_content
 from ravensport.convert.endpoints import ANY, Endpoints
 from ravensport.convert.parameters import is_credential
 from ravensport.convert.schemas import writable
-from ravensport.exchange import media, slots
+from ravensport.exchange import media, paths, slots
 from ravensport.exchange.encoding import as_text
 from ravensport.exchange.request import SAFE_METHODS
 from ravensport.manifest.model import Manifest, RequestTemplate, StyledValue, Tool
 from ravensport.manifest.planner import Planner
 from ravensport.manifest.schemas import InputSchema
 from ravensport.manifest.template import Template
-from ravensport.openapi import paths
 from ravensport.openapi.model import Operation, Parameter, RequestBody
 from ravensport.openapi.spec import Spec
 from ravensport.problems import Location, Report, did_you_mean, listing, shorten

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from difflib import get_close_matches
 from urllib.parse import unquote
 
-from ravensport.openapi import paths
+from ravensport.exchange import paths
 from ravensport.openapi.model import Operation
 from ravensport.openapi.spec import Spec
 

@@ -6,7 +6,7 @@ import unicodedata
 from collections import Counter
 from collections.abc import Sequence
 
-from ravensport.openapi import paths
+from ravensport.exchange import paths
 from ravensport.openapi.model import Operation
 
 MAX_TOOL_NAME = 40

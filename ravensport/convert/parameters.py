@@ -7,11 +7,10 @@ from urllib.parse import unquote
 from ravensport.convert.bodies import map_body
 from ravensport.convert.mapping import Mapping, Unsupported
 from ravensport.convert.names import ArgumentNames
-from ravensport.exchange import media, slots
+from ravensport.exchange import media, paths, slots
 from ravensport.exchange.encoding import HEADER_NAME
 from ravensport.exchange.request import METHODS
 from ravensport.exchange.styles import QUERY_STYLES
-from ravensport.openapi import paths
 from ravensport.openapi.model import Operation, Parameter
 from ravensport.openapi.spec import Spec
 

@@ -2,12 +2,12 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from dataclasses import dataclass, field
 from urllib.parse import parse_qs, unquote
 
+from ravensport.exchange import paths
 from ravensport.exchange.request import CallRefused
-from ravensport.openapi import paths
 from ravensport.openapi.model import Operation
 from ravensport.openapi.spec import Spec
 from ravensport.problems import listing, shorten
@@ -15,8 +15,6 @@ from ravensport.problems import listing, shorten
 _METHOD_AND_PATH = re.compile(r"([A-Za-z]+)\s+(\S.*)", re.DOTALL)
 _UNFILLED = re.compile(r"\{[^{}]*\}|:\w+")
 _MAX_NAME = 8000
-
-Matcher = Callable[[str], dict[str, str] | None]
 
 
 class WrongMethod(CallRefused):
@@ -37,7 +35,7 @@ class Endpoints:
         self.by_key = {operation.key: operation for operation in spec.operations}
         self._broken = {broken.key.lower(): broken.reason for broken in spec.broken}
         self._by_name: dict[str, list[Operation]] = defaultdict(list)
-        self._matchers: list[tuple[Operation, Matcher, Matcher]] = []
+        self._matchers: list[tuple[Operation, paths.Matcher, paths.Matcher]] = []
         for operation in spec.operations:
             for name in {operation.operation_id, operation.operation_id.lower(), operation.path} - {""}:
                 self._by_name[name].append(operation)
@@ -75,7 +73,7 @@ class Endpoints:
         """Every operation that a server might take this request for, whatever its letter case."""
         return (
             operation
-            for reading in readings(path)
+            for reading in paths.readings(path)
             for operation, _, match in self._matchers
             if operation.method == method and match(reading) is not None
         )
@@ -124,12 +122,6 @@ class Endpoints:
             name[:200], choices, scorer=fuzz.ratio, processor=str.lower, limit=5, score_cutoff=50
         )
         return f" The nearest are {listing(key for _, _, key in matches)}." if matches else ""
-
-
-def readings(path: str) -> set[str]:
-    """A path as servers read it, in lower case. Only some split it at an escaped slash."""
-    segments = [unquote(segment).lower() for segment in path.split("/")]
-    return {"/".join(segments), "/".join(segment.replace("/", "%2f") for segment in segments)}
 
 
 def _is_template(values: dict[str, str] | None) -> bool:

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Sequence
 
-from ravensport.openapi import paths
+from ravensport.exchange import paths
 from ravensport.openapi.model import Operation
 
 _SAYS_NOTHING = re.compile(r"apis?|rest|v\d[\w.]*|[\d.-]+|", re.IGNORECASE)

@@ -6,7 +6,7 @@ from functools import cached_property
 from typing import Any
 
 from ravensport.exchange.request import METHODS
-from ravensport.explorer.danger import Danger
+from ravensport.explorer.danger import OperationDanger
 from ravensport.manifest.arguments import ArgumentChecker
 from ravensport.manifest.model import DangerRules, Manifest, Skill
 from ravensport.manifest.schemas import InputSchema, Schema
@@ -148,8 +148,9 @@ class ExplorerOptions:
         return cls(explorer.allow_write, explorer.client_credentials, explorer.danger, skills)
 
     @cached_property
-    def danger(self) -> Danger:
-        return Danger(self.danger_rules)
+    def danger(self) -> OperationDanger:
+        rules = self.danger_rules
+        return OperationDanger(rules.operations, rules.path_patterns) if rules else OperationDanger({})
 
     @cached_property
     def tools(self) -> dict[str, "ExplorerTool"]:
@@ -178,7 +179,7 @@ class ExplorerTool:
         required = (
             ["name"] if self.name == "api_schema" else [name for name in _REQUIRED if name in properties]
         )
-        changes_nothing = self.is_read_only and self.name != "api_credentials"
+        hints = {"readOnlyHint": self.is_read_only, "destructiveHint": not self.is_read_only}
         return {
             "name": self.name,
             "description": description,
@@ -187,7 +188,7 @@ class ExplorerTool:
                 "properties": properties,
                 **({"required": required} if required else {}),
             },
-            "annotations": {"readOnlyHint": changes_nothing, "destructiveHint": not self.is_read_only},
+            "annotations": {"readOnlyHint": False} if self.name == "api_credentials" else hints,
         }
 
     @cached_property

@@ -28,6 +28,10 @@ from ravensport.upstream.sender import Sender
 from ravensport.upstream.signing import sign
 
 _ACCESS_CHANGED = "Access to this bridge changed while the call waited. Nothing was sent. Repeat the call."
+_OUT_OF_STEP = (
+    "The gateway has been cut off from its database for too long to know that this call is still allowed."
+    " Nothing was sent. Try again soon."
+)
 _NO_STORE = "The gateway cannot reach its database, which this call needs. Nothing was sent. Try again soon."
 
 
@@ -57,7 +61,7 @@ class Gateway:
         return self._records_spans or caller.route.route.propagate_trace
 
     async def call(self, caller: Caller, tool: AnyTool, arguments: dict[str, Any]) -> Call:
-        call, snapshot = Call(), self._state.snapshot
+        call = Call()
         began, started = time.time(), time.perf_counter()
         self._metrics.in_flight.inc()
         try:
@@ -67,17 +71,17 @@ class Gateway:
                 caller.route.check_usable()
                 if is_guarded := needs_approval(caller, outgoing):
                     await self._approvals.check(caller, tool.name, outgoing, spend=False)
-                waited = await self._lanes.enter(caller.route)
+                deadline = time.monotonic() + outgoing.route.timeout_s
+                await self._lanes.enter(caller.route)
                 try:
-                    if self._state.snapshot is not snapshot and not self._state.snapshot.still_admits(caller):
-                        raise CallRefused(_ACCESS_CHANGED)
-                    if is_guarded:
-                        await self._spend_approval(caller, tool, outgoing)
-                    await self._send(caller, _with_less_time(outgoing, waited), call)
+                    await self._send(caller, tool, outgoing, call, deadline, is_guarded=is_guarded)
                 finally:
                     self._lanes.leave(caller.route)
         except (CallRefused, StoreUnavailable) as refusal:
             _refuse(call, refusal, caller)
+        except Exception:
+            call.outcome = "failed"
+            raise
         finally:
             seconds = time.perf_counter() - started
             self._metrics.in_flight.dec()
@@ -99,28 +103,49 @@ class Gateway:
             _refuse(call, refusal, caller)
         return call
 
-    async def _spend_approval(self, caller: Caller, tool: AnyTool, outgoing: Outgoing) -> None:
-        """Last of all, so that neither a full route nor a missing token costs a person's decision."""
-        if outgoing.route.token_credential:
-            await self._tokens.current(caller.route)
-        await self._approvals.check(caller, tool.name, outgoing, spend=True)
+    async def _send(
+        self,
+        caller: Caller,
+        tool: AnyTool,
+        outgoing: Outgoing,
+        call: Call,
+        deadline: float,
+        *,
+        is_guarded: bool,
+    ) -> None:
+        async def attempt(signed: Outgoing) -> None:
+            self._admit(caller, tool, signed)
+            if is_guarded and call.status is None:
+                # Last of all, so that neither a full route nor a missing token costs a person's decision.
+                await self._approvals.check(caller, tool.name, outgoing, spend=True)
+                self._admit(caller, tool, signed)
+            if (left := round(deadline - time.monotonic(), 2)) < signed.route.timeout_s:
+                signed = replace(signed, route=signed.route.with_timeout(max(left, 0.01)))
+            await self._hop(caller, signed, call)
 
-    async def _send(self, caller: Caller, outgoing: Outgoing, call: Call) -> None:
+        if outgoing.route.token_credential:
+            await hop_with_token(attempt, self._tokens, caller.route, outgoing, call, deadline)
+        else:
+            await attempt(outgoing)
+
+    def _admit(self, caller: Caller, tool: AnyTool, outgoing: Outgoing) -> None:
+        settings = self._settings
+        limit = settings.stale_reads_s if outgoing.is_read_only else settings.stale_writes_s
+        if self._state.seconds_out_of_step > min(limit, settings.stale_reads_s):
+            raise CallRefused(_OUT_OF_STEP)
+        if not self._state.snapshot.still_admits(caller, tool):
+            raise CallRefused(_ACCESS_CHANGED)
+
+    async def _hop(self, caller: Caller, outgoing: Outgoing, call: Call) -> None:
         if not self.is_traced(caller):
-            return await self._hop(caller, outgoing, call)
+            return await hop(self._sender, outgoing, call)
         plan, request = outgoing.plan, outgoing.plan.request
         host = outgoing.route.origin.host or ""
         with tracing.upstream_span(request.method, plan.path_template, host) as (span, headers):
             if outgoing.route.propagate_trace:
                 request = replace(request, headers=(*request.headers, *headers))
-            await self._hop(caller, replace(outgoing, plan=replace(plan, request=request)), call)
+            await hop(self._sender, replace(outgoing, plan=replace(plan, request=request)), call)
             return tracing.finish(span, call.status, call.outcome)
-
-    async def _hop(self, caller: Caller, outgoing: Outgoing, call: Call) -> None:
-        if outgoing.route.token_credential:
-            await hop_with_token(self._sender, self._tokens, caller.route, outgoing, call)
-        else:
-            await hop(self._sender, outgoing, call)
 
     async def _count(self, caller: Caller) -> None:
         scopes = caller.key.scopes
@@ -148,13 +173,6 @@ class Gateway:
             else:
                 call.outgoing = step
         return call.outgoing
-
-
-def _with_less_time(outgoing: Outgoing, waited: float) -> Outgoing:
-    """One deadline covers the wait for a place too."""
-    if not waited:
-        return outgoing
-    return replace(outgoing, route=outgoing.route.with_timeout(round(outgoing.route.timeout_s - waited, 3)))
 
 
 def _refuse(call: Call, refusal: Exception, caller: Caller) -> None:

@@ -118,7 +118,7 @@ class _Exploration:
         named = await within_limits(partial(self._find, "GET" if is_get else arguments.get("method")))
         operation = named.operation
         plan = await within_limits(lambda: index.callable(operation).plan(named, arguments))
-        danger = options.danger.of_request(operation, plan.request, index.endpoints)
+        danger = options.danger.of_call(operation, plan.request, index.endpoints)
         if danger and not arguments.get("confirm_danger"):
             way = (
                 "api_request with confirm_danger: true"

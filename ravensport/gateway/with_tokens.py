@@ -1,42 +1,47 @@
 """Sends a request whose credential is an access token that may need renewing."""
 
+from collections.abc import Awaitable, Callable
 from dataclasses import replace
 from typing import Protocol
 
 from ravensport.exchange.request import CallRefused
-from ravensport.gateway.hop import Call, Outgoing, hop
+from ravensport.gateway.hop import Call, Outgoing
 from ravensport.routes.grants import Grant
 from ravensport.snapshot import LiveRoute
-from ravensport.upstream.sender import Sender
 from ravensport.upstream.signing import secrets_of_grant
 
 _NOT_REPEATED = "The route's token was renewed. A write is never sent twice by itself: repeat the call."
 
 
 class TokenSource(Protocol):
-    async def current(self, route: LiveRoute) -> Grant: ...
+    async def current(self, route: LiveRoute, deadline: float) -> Grant: ...
 
-    async def after_rejection(self, route: LiveRoute, rejected: Grant) -> Grant | None: ...
+    async def after_rejection(self, route: LiveRoute, rejected: Grant, deadline: float) -> Grant | None: ...
 
     async def after_acceptance(self, route: LiveRoute, accepted: Grant) -> None: ...
 
 
 async def hop_with_token(
-    sender: Sender, tokens: TokenSource, route: LiveRoute, outgoing: Outgoing, call: Call
+    hop: Callable[[Outgoing], Awaitable[None]],
+    tokens: TokenSource,
+    route: LiveRoute,
+    outgoing: Outgoing,
+    call: Call,
+    deadline: float,
 ) -> None:
-    grant = await tokens.current(route)
-    await hop(sender, _with_token(outgoing, grant), call)
+    grant = await tokens.current(route, deadline)
+    await hop(_with_token(outgoing, grant))
     if call.outcome == "ok":
         await tokens.after_acceptance(route, grant)
     if call.status != 401 or call.result is None:
         return
     try:
-        renewed = await tokens.after_rejection(route, grant)
+        renewed = await tokens.after_rejection(route, grant, deadline)
         note = _NOT_REPEATED if renewed else None
     except CallRefused as refusal:
         renewed, note = None, str(refusal)
     if renewed and not outgoing.plan.request.is_write:
-        await hop(sender, _with_token(outgoing, renewed), call)
+        await hop(_with_token(outgoing, renewed))
     elif note and isinstance(call.result.content, str):
         # The explorer answers in JSON, which must stay whole.
         is_plain = not call.result.content.startswith("{")

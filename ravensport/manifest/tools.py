@@ -4,14 +4,14 @@ from dataclasses import replace
 from functools import cached_property
 from typing import Any
 
-from ravensport.exchange.danger import is_destructive
+from ravensport.exchange.danger import Danger, folded
 from ravensport.exchange.encoding import as_json
 from ravensport.exchange.narrowing import Narrowing
 from ravensport.exchange.request import CallRefused, Plan
 from ravensport.manifest.arguments import ArgumentChecker
 from ravensport.manifest.budget import need_time_for
 from ravensport.manifest.forms import file_fields
-from ravensport.manifest.model import Tool
+from ravensport.manifest.model import Manifest, Tool
 from ravensport.manifest.planner import Planner
 from ravensport.manifest.schemas import NO_ARGUMENTS, InputSchema, Schema
 from ravensport.problems import listing
@@ -22,7 +22,8 @@ _COMPILE_COST = 5
 
 
 class CompiledTool:
-    def __init__(self, tool: Tool) -> None:
+    def __init__(self, tool: Tool, manifest: Manifest | None = None) -> None:
+        self._manifest = manifest
         self.tool = tool
         self.name = tool.name
         # Clients and read-only keys rely on this, so a wrong mark must not count.
@@ -55,14 +56,17 @@ class CompiledTool:
     def listing(self) -> dict[str, Any]:
         """Its entry in `tools/list`."""
         tool = self.tool
-        destructive = any(self._destroys(request.method, request.path) for _, _, request in tool.requests())
-        idempotent = {} if tool.idempotent is None else {"idempotentHint": tool.idempotent}
+        hints = {
+            "readOnlyHint": self.is_read_only,
+            "destructiveHint": self._destructive_hint(),
+            "idempotentHint": tool.idempotent,
+        }
         entry = {
             "name": tool.name,
             "title": tool.title,
             "description": self._description(),
             "inputSchema": _with_object_properties(tool.input_schema or NO_ARGUMENTS),
-            "annotations": {"readOnlyHint": self.is_read_only, "destructiveHint": destructive, **idempotent},
+            "annotations": {name: hint for name, hint in hints.items() if hint is not None},
         }
         return {field: value for field, value in entry.items() if value}
 
@@ -93,11 +97,35 @@ class CompiledTool:
         return plan
 
     def destroys(self, plan: Plan) -> bool:
-        return self._destroys(plan.request.method, plan.path_template)
+        if self._marked_destructive is not None:
+            return self._marked_destructive
+        return bool(self._danger.of_request(plan.request.method, plan.request.path))
 
-    def _destroys(self, method: str, path: str) -> bool:
-        marked = self.tool.destructive
-        return not self.is_read_only and (is_destructive(method, path) if marked is None else marked)
+    @property
+    def _marked_destructive(self) -> bool | None:
+        return False if self.is_read_only else self.tool.destructive
+
+    def _destructive_hint(self) -> bool | None:
+        """To a client, false means that the tool only adds, which no method or path can show."""
+        if self._marked_destructive is not None:
+            return self._marked_destructive
+        templates = (request for _, _, request in self.tool.requests())
+        return any(Danger({}).of_template(found.method, found.path) for found in templates) or None
+
+    @cached_property
+    def _danger(self) -> Danger:
+        """With what the manifest marks elsewhere, since a value in a path may lead there."""
+        manifest = self._manifest
+        rules = manifest.explorer.danger if manifest and manifest.explorer else None
+        own = [(request.method, folded(request.path)) for _, _, request in self.tool.requests()]
+        names = (
+            f"{request.method} {request.path}"
+            for tool in (manifest.tools if manifest else ())
+            for _, _, request in (tool.requests() if tool.destructive else ())
+        )
+        # A mark that fits this tool's own template tells two tools on one endpoint apart.
+        marked = {name: "" for name in names if not any(Danger({name: ""}).marks(*its) for its in own)}
+        return Danger(marked | rules.operations, rules.path_patterns) if rules else Danger(marked)
 
     def _description(self) -> str:
         tool = self.tool

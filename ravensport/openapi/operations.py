@@ -6,6 +6,7 @@ from contextlib import suppress
 from typing import Any, get_args
 
 from ravensport.exchange import media
+from ravensport.exchange.paths import placeholders
 from ravensport.openapi import swagger
 from ravensport.openapi.loose import flag, mapping, prose, sequence, text, texts
 from ravensport.openapi.model import (
@@ -18,7 +19,6 @@ from ravensport.openapi.model import (
     RequestBody,
     Response,
 )
-from ravensport.openapi.paths import placeholders
 from ravensport.openapi.references import References
 from ravensport.openapi.shapes import Shapes
 from ravensport.problems import Refused

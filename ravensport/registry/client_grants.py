@@ -1,7 +1,5 @@
 """What an OAuth client holds: a key whose secret is replaced at each refresh. Only digests are kept."""
 
-import base64
-import hmac
 import secrets
 import time
 from dataclasses import dataclass, replace
@@ -10,11 +8,12 @@ from ravensport.access import Scopes
 from ravensport.registry.state import State
 from ravensport.snapshot import Snapshot
 from ravensport.store.change import Change
-from ravensport.store.records import ClientGrant, KeyRecord, digest_of
+from ravensport.store.records import ClientGrant, EarlierTokens, KeyRecord, digest_of
 
 ACCESS_SECONDS = 3600
 IDLE_SECONDS = 90 * 86_400
-GRACE_SECONDS = 10
+GRACE_SECONDS = 86_400
+MAX_EARLIER_TOKENS = 500
 
 
 @dataclass(frozen=True)
@@ -37,7 +36,7 @@ class IssuedTokens:
 
 async def create_grant(change: Change, consent: Consent) -> IssuedTokens:
     family = secrets.token_urlsafe(24)
-    tokens = _derive(f"rvp_{family}.{secrets.token_urlsafe(32)}", "")
+    tokens = _new_tokens(family)
     now = time.time()
     client = ClientGrant(
         consent.client_id,
@@ -78,47 +77,38 @@ def grant_of_refresh_token(snapshot: Snapshot, slug: str, token: str) -> KeyReco
 
 
 async def refresh_grant(state: State, slug: str, token: str) -> IssuedTokens | None:
-    """None if the token is no good. An old one means that two hold it, so that ends the grant."""
+    """None if the token is no good.
+
+    Several windows of one client share a sign-in, and refresh from stale copies of it. A token that was
+    replaced over a day ago is more likely a thief's, so that ends the grant.
+    """
     async with state.change() as (change, snapshot):
         key = grant_of_refresh_token(snapshot, slug, token)
         if key is None or key.client is None:
             return None
         client, now = key.client, time.time()
-        if digest_of(token) != client.refresh_digest:
-            # A client that raced itself gets the same tokens again, so either answer is good to keep.
-            repeated = _derive(token, client.salt)
-            if (
-                digest_of(repeated.refresh_token) == client.refresh_digest
-                and now - client.rotated_at <= GRACE_SECONDS
-            ):
-                return repeated
+        holders = [
+            *(tokens for tokens in client.earlier if now - tokens.replaced_at <= GRACE_SECONDS),
+            EarlierTokens(client.refresh_digest, key.digest, client.access_expires_at, now),
+        ]
+        if digest_of(token) not in (tokens.refresh_digest for tokens in holders):
             await change.delete_key(key)
             return None
-        salt = secrets.token_urlsafe(32)
-        tokens = _derive(token, salt)
+        issued = _new_tokens(_family(token))
         rotated = replace(
             client,
-            refresh_digest=digest_of(tokens.refresh_token),
+            refresh_digest=digest_of(issued.refresh_token),
             access_expires_at=now + ACCESS_SECONDS,
-            previous_digest=key.digest,
-            previous_expires_at=client.access_expires_at,
-            salt=salt,
-            rotated_at=now,
+            earlier=tuple(holders[-MAX_EARLIER_TOKENS:]),
         )
         await change.put_key(
-            replace(key, digest=digest_of(tokens.access_token), expires_at=now + IDLE_SECONDS, client=rotated)
+            replace(key, digest=digest_of(issued.access_token), expires_at=now + IDLE_SECONDS, client=rotated)
         )
-        return tokens
+        return issued
 
 
-def _derive(refresh_token: str, salt: str) -> IssuedTokens:
-    """The next tokens follow from the last one and a stored salt. Neither gives them away alone."""
-
-    def secret(purpose: str) -> str:
-        digest = hmac.digest(refresh_token.encode(), f"{purpose} {salt}".encode(), "sha256")
-        return base64.urlsafe_b64encode(digest).decode().rstrip("=")
-
-    return IssuedTokens(f"rvp_{secret('access')}", f"rvp_{_family(refresh_token)}.{secret('refresh')}")
+def _new_tokens(family: str) -> IssuedTokens:
+    return IssuedTokens(f"rvp_{secrets.token_urlsafe(32)}", f"rvp_{family}.{secrets.token_urlsafe(32)}")
 
 
 def _family(refresh_token: str) -> str:

@@ -74,7 +74,8 @@ class StoredSpecs:
 
     def _is_due(self, record: SpecRecord) -> bool:
         wait = min(self._ttl_seconds, _RETRY_SECONDS) if record.status.fault else self._ttl_seconds
-        return bool(record.url) and record.owner != "none" and time.time() - record.status.tried_at >= wait
+        age = abs(time.time() - record.status.tried_at)  # It may have been tried while the clock was ahead.
+        return bool(record.url) and record.owner != "none" and age >= wait
 
     async def _refresh(self, name: str) -> None:
         try:

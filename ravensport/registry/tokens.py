@@ -2,6 +2,7 @@
 
 import asyncio
 import logging
+import time
 from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import replace
@@ -38,18 +39,20 @@ class Tokens:
         if self._renewals:
             await asyncio.wait(self._renewals.values(), timeout=_SHUTDOWN_SECONDS)
 
-    async def current(self, route: LiveRoute) -> Grant:
+    async def current(self, route: LiveRoute, deadline: float | None = None) -> Grant:
         """A grant with a usable access token, or `CallRefused`."""
         grant = self._latest(route).grant
         if not grant.is_usable:
-            return await self._renewed(route, grant.access_token, forced=False)
+            return await self._renewed(route, grant.access_token, deadline, forced=False)
         if not grant.is_fresh and can_renew(route.token_credential, grant):
             self._start(route.record.name, grant.access_token, forced=False)
         return grant
 
-    async def after_rejection(self, route: LiveRoute, rejected: Grant) -> Grant | None:
+    async def after_rejection(
+        self, route: LiveRoute, rejected: Grant, deadline: float | None = None
+    ) -> Grant | None:
         """A newer grant after a 401, or None if it is too soon for another. Raises if none can be had."""
-        renewed = await self._renewed(route, rejected.access_token, forced=True)
+        renewed = await self._renewed(route, rejected.access_token, deadline, forced=True)
         if renewed.access_token != rejected.access_token:
             return renewed
         if not can_renew(route.token_credential, renewed):
@@ -84,10 +87,12 @@ class Tokens:
             )
         return latest
 
-    async def _renewed(self, route: LiveRoute, spent: str | None, *, forced: bool) -> Grant:
+    async def _renewed(
+        self, route: LiveRoute, spent: str | None, deadline: float | None, *, forced: bool
+    ) -> Grant:
         name = route.record.name
         try:
-            async with asyncio.timeout(route.route.timeout_s):
+            async with asyncio.timeout(deadline - time.monotonic() if deadline else route.route.timeout_s):
                 await asyncio.shield(self._start(name, spent, forced=forced))
         except TimeoutError:
             raise CallRefused(

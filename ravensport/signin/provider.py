@@ -144,7 +144,9 @@ class BridgeProvider(OAuthAuthorizationServerProvider[AuthorizationCode, Refresh
     ) -> OAuthToken:
         await self._clients.keep(self.slug, client)
         tokens = await client_grants.refresh_grant(self.services.state, self.slug, refresh_token.token)
-        return _answer(tokens, "This refresh token was already used, so its grant has ended. Connect again.")
+        return _answer(
+            tokens, "This refresh token was replaced too long ago, so its grant has ended. Connect again."
+        )
 
     async def load_access_token(self, token: str) -> AccessToken | None:
         key = (await self.services.state.look_again()).key_for(self.slug, token)

@@ -14,6 +14,7 @@ from sqlalchemy import Integer, case, cast, delete, func, insert, select
 from ravensport.periodic import every
 from ravensport.store.database import Database, StoreUnavailable
 from ravensport.store.records import CallRecord
+from ravensport.store.steady_time import SteadyTime
 from ravensport.store.tables import calls
 from ravensport.telemetry.logs import log_call
 
@@ -50,6 +51,7 @@ class CallLog:
         self._waiting: deque[dict[str, Any]] = deque(maxlen=_MAX_WAITING)
         self._flushing = asyncio.Lock()
         self._next_expiry = 0.0
+        self._steady_time = SteadyTime()
         self._is_failing = False
 
     def add(self, call: CallRecord) -> None:
@@ -61,12 +63,17 @@ class CallLog:
         await self.flush()
         query = (
             select(*(calls.c[name] for name in _FIELDS))
-            .order_by(calls.c.time.desc(), calls.c.id.desc())
+            .where(calls.c.time >= time.time() - self._max_seconds)
             .limit(limit)
             .offset(skip)
         )
         query = query.where(*(calls.c[name] == value for name, value in filters.items() if value))
         async with self._database.reading() as connection:
+            # What was logged while the clock was ahead must not stand above today's calls.
+            is_ahead = calls.c.time > time.time() + 3600
+            if await connection.scalar(select(calls.c.id).where(is_ahead).limit(1)):
+                query = query.order_by(is_ahead)
+            query = query.order_by(calls.c.time.desc(), calls.c.id.desc())
             return [CallRecord(*row) for row in await connection.execute(query)]
 
     async def hourly(
@@ -103,7 +110,6 @@ class CallLog:
             batch, self._waiting = self._waiting, deque(maxlen=_MAX_WAITING)
             try:
                 await self._write(batch)
-                self._next_expiry = time.monotonic() + _EXPIRY_SECONDS
                 self._is_failing = False
                 batch.clear()
             except StoreUnavailable as error:
@@ -129,7 +135,10 @@ class CallLog:
                 rows = [_storable(row, number) for number, row in enumerate(batch, newest + 1)]
                 await connection.execute(insert(calls), rows)
             await connection.execute(delete(calls).where(calls.c.id <= newest + len(batch) - self._max_rows))
-            await connection.execute(delete(calls).where(calls.c.time < time.time() - self._max_seconds))
+            if time.monotonic() >= self._next_expiry:
+                now = await self._steady_time.read(connection)
+                await connection.execute(delete(calls).where(calls.c.time < now - self._max_seconds))
+                self._next_expiry = time.monotonic() + _EXPIRY_SECONDS
 
 
 def _storable(row: dict[str, Any], number: int) -> dict[str, Any]:

@@ -16,7 +16,7 @@ class RateLimits:
     async def take(self, key_id: str, calls: int, seconds: int) -> float:
         """Count one call and return 0, or return the seconds to wait. A window opens with its first call."""
         # A caller who is over the limit costs the store nothing.
-        if (wait := self._full_until.get(key_id, 0) - time.time()) > 0:
+        if (wait := self._full_until.get(key_id, 0) - time.monotonic()) > 0:
             return wait
         self._full_until.pop(key_id, None)
         async with self._database.writing() as connection:
@@ -27,11 +27,12 @@ class RateLimits:
                 await connection.execute(
                     insert(rate_windows).values(key_id=key_id, ends_at=now + seconds, calls=1)
                 )
-            elif window.calls < calls:
-                await connection.execute(
-                    update(rate_windows).filter_by(key_id=key_id).values(calls=window.calls + 1)
-                )
-            else:
-                self._full_until[key_id] = window.ends_at
-                return float(window.ends_at - now)
-        return 0
+                return 0
+            # The window may have opened while the clock was ahead.
+            ends_at = min(window.ends_at, now + seconds)
+            counted = {"ends_at": ends_at, "calls": min(window.calls + 1, calls)}
+            await connection.execute(update(rate_windows).filter_by(key_id=key_id).values(counted))
+        if window.calls < calls:
+            return 0
+        self._full_until[key_id] = time.monotonic() + ends_at - now
+        return float(ends_at - now)

@@ -5,7 +5,7 @@ import time
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from itertools import islice
-from typing import Any, Literal
+from typing import Any, Literal, NamedTuple
 
 from ravensport.access import UNLIMITED, ApprovalMode, Scopes
 from ravensport.openapi.summary import PackedSpec, changes_between
@@ -96,6 +96,13 @@ class RevisionRecord:
     size: int
 
 
+class EarlierTokens(NamedTuple):
+    refresh_digest: str
+    access_digest: str
+    access_expires_at: float
+    replaced_at: float
+
+
 @dataclass(frozen=True, slots=True)
 class ClientGrant:
     """What makes a key an OAuth client's grant. The key's own digest is then its access token's."""
@@ -105,11 +112,8 @@ class ClientGrant:
     family_digest: str
     refresh_digest: str
     access_expires_at: float
-    previous_digest: str = ""
-    """Of the access token before, which calls in flight may still carry."""
-    previous_expires_at: float = 0
-    salt: str = ""
-    rotated_at: float = 0
+    earlier: tuple[EarlierTokens, ...] = ()
+    """Oldest first. Other windows of the client may still hold them."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -130,11 +134,8 @@ class KeyRecord:
     def accepts(self, digest: str) -> bool:
         if self.client is None:
             return digest == self.digest and not self.is_expired
-        ends = {
-            self.client.previous_digest: self.client.previous_expires_at,
-            self.digest: self.client.access_expires_at,
-        }
-        return ends.get(digest, 0) > time.time()
+        ends = {tokens.access_digest: tokens.access_expires_at for tokens in self.client.earlier}
+        return (ends | {self.digest: self.client.access_expires_at}).get(digest, 0) > time.time()
 
 
 @dataclass(frozen=True, slots=True)

@@ -11,6 +11,7 @@ from sqlalchemy.ext.asyncio import AsyncConnection
 
 from ravensport.periodic import every
 from ravensport.store.database import Database, StoreUnavailable
+from ravensport.store.steady_time import SteadyTime
 from ravensport.store.tables import secrets
 from ravensport.store.vault import Vault, WrongKey
 
@@ -61,10 +62,12 @@ class SealedValues:
         return value
 
     async def keep_expiring(self, stopping: asyncio.Event) -> None:
+        steady_time = SteadyTime()
         async for _ in every(_EXPIRY_SECONDS, until=stopping):
             with suppress(StoreUnavailable):
                 async with self._database.writing() as connection:
-                    await connection.execute(delete(secrets).where(secrets.c.expires_at <= time.time()))
+                    now = await steady_time.read(connection)
+                    await connection.execute(delete(secrets).where(secrets.c.expires_at <= now))
 
 
 async def read_sealed(connection: AsyncConnection, vault: Vault, label: str) -> Any:

@@ -13,6 +13,7 @@ from ravensport.routes.model import Route
 from ravensport.store.records import (
     BridgeRecord,
     ClientGrant,
+    EarlierTokens,
     KeyRecord,
     RevisionRecord,
     RouteRecord,
@@ -92,9 +93,10 @@ async def read_since(connection: AsyncConnection, vault: Vault, generation: int)
 
 def _key_record(row: Any) -> KeyRecord:
     scopes = Scopes.model_validate(row.scopes) if row.scopes else UNLIMITED
-    return KeyRecord(
-        **{**row._mapping, "scopes": scopes, "client": ClientGrant(**row.client) if row.client else None}
+    client = row.client and ClientGrant(
+        **row.client | {"earlier": tuple(EarlierTokens(*tokens) for tokens in row.client["earlier"])}
     )
+    return KeyRecord(**{**row._mapping, "scopes": scopes, "client": client})
 
 
 def _route_record(row: Any, vault: Vault) -> RouteRecord:

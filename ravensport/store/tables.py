@@ -25,8 +25,10 @@ metadata = MetaData(
     }
 )
 
-# One row, which every change raises.
-clock = Table("clock", metadata, Column("generation", BigInteger, nullable=False))
+# One row. Every change raises its generation.
+clock = Table(
+    "clock", metadata, Column("generation", BigInteger, nullable=False), Column("steady_time", Double)
+)
 
 # When each route or bridge last changed or went, so that a process reloads only those.
 changes = Table(

@@ -16,6 +16,8 @@ from tests.support.access import (
     waiting,
     without_table,
 )
+from tests.support.exploring import SHOP
+from tests.support.gateway import one_tool
 
 WRITES = [tool["name"] for tool in NOTES["tools"][2:]]
 NOTE = {"text": "a private remark"}
@@ -243,3 +245,20 @@ def test_a_routes_first_token_voids_no_approval(gateway, upstream):
     assert not bridge.call(tool="list_notes").is_error
     assert not bridge.call(tool="add_note").is_error
     assert upstream.last.headers["authorization"] == "Bearer fetched-token"
+
+
+@pytest.mark.parametrize(
+    ("action", "waits"),
+    [("start", False), ("purge", True), ("PurGe", True), ("wipe", True), ("Wipe", True), ("erase", True)],
+)
+def test_a_value_in_a_path_can_make_a_tools_call_destructive(gateway, upstream, action, waits):
+    assert gateway.admin.put("/specs/guarded-shop", content=SHOP.read_bytes()).is_success
+    manifest = one_tool({"method": "POST", "path": "/jobs/{action}"}, {"action": "string"}, ["action"], 2)
+    manifest["tools"] += [
+        manifest["tools"][0] | {"name": "same_endpoint", "destructive": True},
+        {"name": "wipe", "destructive": True, "request": {"method": "POST", "path": "/jobs/wipe"}},
+    ]
+    manifest["explorer"] = {"spec": "guarded-shop", "danger": {"pathPatterns": ["erase"]}}
+    bridge = configured(gateway.bridge(manifest, upstream.url), approval="destructive")
+    assert ("approval" in bridge.call({"action": action}).text) == waits
+    assert len(upstream.requests) == (not waits)

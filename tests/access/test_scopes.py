@@ -2,7 +2,16 @@ import re
 
 import pytest
 
-from tests.support.access import NOTES, in_store, keys_of, scoped, shop_bridge, tool_names, without_table
+from tests.support.access import (
+    NOTES,
+    in_store,
+    keys_of,
+    notes_bridge,
+    scoped,
+    shop_bridge,
+    tool_names,
+    without_table,
+)
 from tests.support.gateway import MODERN
 from tests.support.mcp_client import ERAS
 
@@ -118,3 +127,14 @@ def test_a_rate_limit_fails_closed_without_the_database(gateway, bridge, upstrea
         assert not upstream.requests
         assert not bridge.call(tool="list_notes").is_error
     assert not holder.call(tool="list_notes").is_error
+
+
+def test_a_window_that_opened_while_the_clock_was_ahead_lasts_no_longer(gateway, upstream):
+    limited = scoped(notes_bridge(gateway, upstream), rate_limit="2/minute")
+    assert not any(limited.call(tool="list_notes").is_error for _ in range(2))
+    in_store(
+        gateway,
+        "UPDATE rate_windows SET ends_at = ends_at + 40 * 86400 WHERE key_id = ?",
+        keys_of(limited)[1]["id"],
+    )
+    assert int(re.search(r"Wait (\d+) seconds", limited.call(tool="list_notes").text)[1]) <= 60

@@ -9,6 +9,7 @@ from dataclasses import replace
 import pytest
 
 from ravensport.store.postgresql import WRITE_LOCK
+from tests.support.access import notes_bridge, without_table
 from tests.support.gateway import eventually, one_tool, running_gateway
 from tests.support.mcp_client import ERAS
 from tests.support.metrics import metric
@@ -129,3 +130,17 @@ def test_a_caller_who_leaves_during_a_write_leaves_no_lock_behind(request, upstr
     eventually(lambda: gateway.put_manifest(bridge.slug, TWO).status_code == 200)
     assert not limited.call().is_error
     assert [received.target for received in upstream.requests] == ["/two"]
+
+
+def test_a_gateway_that_stays_out_of_step_refuses_writes_and_then_reads(tmp_path, upstream):
+    env = {"RAVENSPORT_STALE_WRITES_S": 1, "RAVENSPORT_STALE_READS_S": 3}
+    with running_gateway(tmp_path, env=env) as gateway:
+        bridge = notes_bridge(gateway, upstream)
+        with without_table(gateway, "clock"):
+            eventually(lambda: "cut off" in bridge.call(tool="add_note").text)
+            assert not bridge.call(tool="list_notes").is_error
+            assert gateway.http.get("/readyz").status_code == 200
+            eventually(lambda: "cut off" in bridge.call(tool="list_notes").text)
+            assert gateway.http.get("/readyz").status_code == 503
+        eventually(lambda: not bridge.call(tool="add_note").is_error)
+        assert readiness(gateway) == "ok"

@@ -9,6 +9,7 @@ from tests.support.mcp_client import ERAS
 from tests.support.metrics import metric
 from tests.support.oauth import oauth_error, running_stand_in
 from tests.support.raw_http import call_bytes, dial, rest_of
+from tests.support.upstream import http_answer
 
 POST = one_tool({"method": "POST", "path": "/one"})
 
@@ -21,6 +22,16 @@ def revoke(bridge):
     bridge.gateway.admin.delete(f"/bridges/{bridge.slug}/keys/{keys_of(bridge)[0]['id']}").raise_for_status()
 
 
+def move(bridge):
+    configured(bridge, route=bridge.gateway.put_route("http://127.0.0.1:1"))
+    bridge.gateway.admin.delete(f"/routes/{bridge.route}").raise_for_status()
+
+
+def change_route(bridge, **changes):
+    path = f"/routes/{bridge.route}"
+    bridge.gateway.admin.put(path, json=bridge.gateway.admin.get(path).json() | changes).raise_for_status()
+
+
 @pytest.mark.parametrize(
     ("change", "is_sent"),
     [
@@ -30,8 +41,26 @@ def revoke(bridge):
         (lambda bridge: bridge.gateway.admin.delete(f"/bridges/{bridge.slug}"), False),
         (lambda bridge: bridge.gateway.put_manifest(bridge.slug, POST | {"title": "New"}), True),
         (scoped, True),
+        (move, False),
+        (
+            lambda bridge: change_route(bridge, credentials=[{"kind": "bearer", "secret": "another-secret"}]),
+            False,
+        ),
+        (lambda bridge: change_route(bridge, timeout_s=40), True),
+        (lambda bridge: bridge.gateway.put_manifest(bridge.slug, one_tool({"method": "POST"})), False),
     ],
-    ids=["revoked", "disabled", "guarded", "deleted", "imported again", "another key"],
+    ids=[
+        "revoked",
+        "disabled",
+        "guarded",
+        "deleted",
+        "imported again",
+        "another key",
+        "moved",
+        "new secret",
+        "new timeout",
+        "tool changed",
+    ],
 )
 def test_a_queued_call_goes_out_only_if_it_still_may(gateway, upstream, release, change, is_sent):
     bridge = gateway.bridge(POST, upstream.url, max_concurrency=1)
@@ -77,3 +106,27 @@ def test_a_write_whose_caller_leaves_is_in_the_journal(gateway, upstream, releas
         eventually(lambda: upstream.requests)
     [entry] = eventually(lambda: Explorer(bridge).json("api_call_log")["calls"], 10)
     assert (entry["path"], entry["status"]) == ("/pets/7", "no answer; it may have happened")
+
+
+def test_a_queued_call_is_not_sent_once_its_key_has_expired(gateway, upstream, release):
+    bridge = gateway.bridge(POST, upstream.url, max_concurrency=1)
+    first = dial(gateway, call_bytes(bridge))
+    eventually(lambda: upstream.requests)
+    queued = dial(gateway, call_bytes(scoped(bridge, expires_in_s=1.5)))
+    eventually(lambda: keys_of(bridge)[1]["expired"])
+    release.set()
+    rest_of(first)
+    assert b'"isError":false' not in rest_of(queued)
+    assert len(upstream.requests) == 1
+
+
+def test_the_token_wait_the_request_and_its_repeat_share_one_deadline(gateway, upstream):
+    def slowly_refuse(received, connection):
+        upstream.stopped.wait(0.6)
+        connection.sendall(http_answer(status=401))
+
+    upstream.behave(slowly_refuse)
+    with running_stand_in() as provider:
+        bridge = gateway.bridge(NOTES, upstream.url, credentials=[provider.credential()], timeout_s=1)
+        text = bridge.call(tool="list_notes").text
+    assert "Timed out" in text or "waiting for a token" in text

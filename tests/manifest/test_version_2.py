@@ -209,13 +209,15 @@ def test_refused_values(call, upstream, request_, value, says):
 @pytest.mark.parametrize(
     ("request_", "marks", "hints"),
     [
-        ({"method": "POST"}, {}, {"destructiveHint": False}),
+        ({"method": "POST"}, {}, {}),
+        ({"method": "PATCH"}, {}, {}),
+        ({"method": "POST"}, {"destructive": False}, {"destructiveHint": False}),
         ({"method": "DELETE"}, {}, {"destructiveHint": True}),
         ({"method": "POST", "path": "/purge"}, {}, {"destructiveHint": True}),
         ({"method": "POST"}, {"destructive": True}, {"destructiveHint": True}),
         ({"method": "DELETE"}, {"destructive": False}, {"destructiveHint": False}),
-        ({"method": "PUT"}, {"idempotent": True}, {"destructiveHint": False, "idempotentHint": True}),
-        ({"method": "PUT"}, {"idempotent": False}, {"destructiveHint": False, "idempotentHint": False}),
+        ({"method": "PUT"}, {"idempotent": True}, {"idempotentHint": True}),
+        ({"method": "PUT"}, {"idempotent": False}, {"idempotentHint": False}),
     ],
 )
 def test_hints(gateway, upstream, request_, marks, hints):

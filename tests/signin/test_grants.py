@@ -126,9 +126,8 @@ def test_a_client_that_did_not_register_for_refreshing_can_use_its_refresh_token
 def test_a_refresh_replaces_both_tokens(bridge, client, operator):
     first = client.tokens(operator)
     second = client.refresh(first).json()
-    assert client.is_admitted(first), "calls in flight may still carry it"
     third = client.refresh(second).json()
-    assert [client.is_admitted(tokens) for tokens in (first, second, third)] == [False, True, True]
+    assert all(map(client.is_admitted, (first, second, third))), "other windows may still hold them"
     assert len({tokens["refresh_token"] for tokens in (first, second, third)}) == 3
     assert len(keys_of(bridge)) == 2
 
@@ -142,13 +141,21 @@ def test_a_refresh_keeps_the_rate_count_and_the_approvals(gateway, bridge, clien
     assert "rate limit" in holder.call(tool="list_notes").text
 
 
-@pytest.mark.parametrize(("seconds", "refreshes"), [(11, 1), (0, 2)])
-def test_an_old_refresh_token_ends_the_grant(bridge, client, operator, seconds, refreshes):
+def test_windows_that_share_a_sign_in_all_keep_working(bridge, client, operator):
+    windows = [client.tokens(operator)] * 3
+    for hours in (72, 0, 23, 0, 0, 11, 11, 0, 0):
+        age_grants(bridge, hours * 3600)
+        windows = [*windows[1:], client.refresh(windows[0]).raise_for_status().json()]
+    assert all(map(client.is_admitted, windows))
+
+
+@pytest.mark.parametrize("refreshes", [1, 2])
+def test_a_refresh_token_that_was_replaced_over_a_day_ago_ends_the_grant(bridge, client, operator, refreshes):
     newest = first = client.tokens(operator)
-    bystander = client.tokens(operator)
     for _ in range(refreshes):
         newest = client.refresh(newest).json()
-    age_grants(bridge, seconds)
+    age_grants(bridge, 86_401)
+    newest, bystander = client.refresh(newest).json(), client.tokens(operator)
     assert error_of(client.refresh(first)) == "invalid_grant"
     assert error_of(client.refresh(newest)) == "invalid_grant"
     assert [client.is_admitted(tokens) for tokens in (newest, bystander)] == [False, True]

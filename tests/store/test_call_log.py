@@ -94,3 +94,17 @@ def test_calls_are_tallied_by_hour(store_settings):
         assert await log.hourly(since, 2, ["bridge", "idle"]) == (expected, {"bridge": expected, "idle": {}})
 
     with_log(store_settings, use)
+
+
+def test_the_log_outlives_a_clock_that_jumps_ahead_and_back(store_settings, monkeypatch):
+    def logging(tool):
+        async def use(log, database):
+            log.add(call(tool, time.time()))
+
+        return use
+
+    assert with_log(store_settings, logging("before")) == ["before"]
+    with monkeypatch.context() as patch:
+        patch.setattr(time, "time", lambda now=time.time: now() + 40 * DAY)
+        assert with_log(store_settings, logging("during")) == ["during"]
+    assert with_log(store_settings, logging("after")) == ["after", "before", "during"]

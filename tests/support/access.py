@@ -112,6 +112,9 @@ def age_grants(bridge, seconds):
     query = "SELECT id, client FROM keys WHERE slug = ? AND client LIKE '{%'"
     for key_id, stored in in_store(bridge.gateway, query, bridge.slug):
         aged = {name: value - seconds for name, value in json.loads(stored).items() if name.endswith("_at")}
+        aged["earlier"] = [
+            [*old[:2], old[2] - seconds, old[3] - seconds] for old in json.loads(stored)["earlier"]
+        ]
         update = "UPDATE keys SET client = ?, expires_at = expires_at - ? WHERE id = ?"
         in_store(bridge.gateway, update, json.dumps(json.loads(stored) | aged), seconds, key_id)
     bridge.gateway.new_key(bridge.slug, "a new key makes the gateway read them all again")

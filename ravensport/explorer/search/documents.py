@@ -4,8 +4,8 @@ import re
 from collections.abc import Iterable
 from typing import Any
 
+from ravensport.exchange import paths
 from ravensport.explorer.search.postings import Document
-from ravensport.openapi import paths
 from ravensport.openapi.model import Operation
 from ravensport.openapi.shapes import Shape, Shapes
 

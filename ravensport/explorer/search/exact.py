@@ -4,7 +4,7 @@ import re
 from collections import defaultdict
 from collections.abc import Sequence
 
-from ravensport.openapi import paths
+from ravensport.exchange import paths
 from ravensport.openapi.model import Operation
 
 _REQUEST = re.compile(r"(?:([a-z]+)\s+)?(?:https?://[^/\s]+)?(/?[^\s?#]*)\S*")

@@ -1,4 +1,4 @@
-"""Path templates as specs write them."""
+"""Path templates, and the filled-in paths that fit them."""
 
 import re
 from collections.abc import Callable
@@ -6,6 +6,9 @@ from urllib.parse import parse_qsl, unquote
 
 # Some specs write {+name}, {name+}, {*name} or {name=**} for a value that spans segments.
 _PLACEHOLDER = re.compile(r"\{([+*]?)([^{}=]+?)([+*]?|=[^{}]*)\}")
+
+
+Matcher = Callable[[str], dict[str, str] | None]
 
 
 def without_suffix(path: str) -> str:
@@ -36,7 +39,7 @@ def rewrite(path: str, placeholder: Callable[[str], str], literal: Callable[[str
     return "".join(literal(text) + name for text, name in zip(pieces[::4], names, strict=True))
 
 
-def matcher(path: str, spanning: frozenset[str] = frozenset()) -> Callable[[str], dict[str, str] | None]:
+def matcher(path: str, spanning: frozenset[str] = frozenset()) -> Matcher:
     """A function from a filled-in path to its values, or None if it is not this path."""
     template = [_PLACEHOLDER.split(segment) for segment in rewrite(path, "{{{}}}".format, str).split("/")]
     span = next((index for index, pieces in enumerate(template) if spanning & set(pieces[2::4])), None)
@@ -54,6 +57,12 @@ def matcher(path: str, spanning: frozenset[str] = frozenset()) -> Callable[[str]
         return values
 
     return match
+
+
+def readings(path: str) -> set[str]:
+    """A path as servers read it, in lower case. Only some split it at an escaped slash."""
+    segments = [unquote(segment).lower() for segment in path.split("/")]
+    return {"/".join(segments), "/".join(segment.replace("/", "%2f") for segment in segments)}
 
 
 def _match_segment(literals: list[str], names: list[str], segment: str, values: dict[str, str]) -> bool:
