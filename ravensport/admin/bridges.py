@@ -45,6 +45,8 @@ class ImportView(BaseModel):
     slug: str
     url: str
     revision: int
+    route: str
+    moved_from: str | None = Field(description="The route that an existing bridge has left for `route`.")
     calls: list[reader.Call]
     problems: list[Problem]
 
@@ -110,6 +112,8 @@ async def import_manifest(request: AdminRequest) -> Response:
         slug=slug,
         url=request.bridge_url(slug),
         revision=imported.revision,
+        route=imported.route,
+        moved_from=imported.moved_from,
         calls=imported.calls,
         problems=imported.problems,
     )

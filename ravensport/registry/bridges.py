@@ -32,6 +32,9 @@ class Imported:
     is_new: bool
     revision: int
     """In a dry run, the revision that it would be."""
+    route: str
+    moved_from: str | None
+    """The route that an existing bridge has left, if it has."""
     calls: list[reader.Call]
     problems: list[Problem]
 
@@ -63,7 +66,8 @@ async def import_manifest(
                 change, current, next_record(current, slug, route_name, text, manifest, "api"), "import"
             )
     revision = next_record(current, slug, route_name, text, manifest, "api").revision
-    return Imported(current is None, revision, reader.calls_of(manifest), warnings)
+    moved_from = current.route if current and current.route != route_name else None
+    return Imported(current is None, revision, route_name, moved_from, reader.calls_of(manifest), warnings)
 
 
 async def update_bridge(

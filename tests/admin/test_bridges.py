@@ -33,6 +33,8 @@ def test_an_import_keeps_the_text_as_it_is(gateway, bridge, content_type):
         "slug": slug,
         "url": f"{gateway.url}/api-mcp/{slug}",
         "revision": 1,
+        "route": bridge.route,
+        "moved_from": None,
         "calls": [{"tool": "t", "variant": None, "method": "GET", "path": "/one"}],
         "problems": [],
     }
