@@ -1,12 +1,13 @@
 """What changed between two texts, line by line."""
 
+import asyncio
 from collections.abc import Iterator
 from dataclasses import dataclass
+from itertools import islice
 from typing import Literal
 
-# difflib takes minutes on a text of many like lines.
-
 _CONTEXT = 3
+_MAX_LINES = 6000
 
 
 @dataclass(frozen=True, slots=True)
@@ -17,7 +18,19 @@ class Line:
     after: int | None = None
 
 
+@dataclass(frozen=True)
+class Diff:
+    lines: list[Line]
+    is_cut: bool
+
+
+async def compare(before: str, after: str) -> Diff:
+    lines = await asyncio.to_thread(list, islice(diff(before, after), _MAX_LINES))
+    return Diff(lines, len(lines) == _MAX_LINES)
+
+
 def diff(before: str, after: str) -> Iterator[Line]:
+    # difflib takes minutes on a text of many like lines.
     from rapidfuzz.distance import Levenshtein  # Loaded with the first diff.
 
     old, new = (text.replace("\r\n", "\n").split("\n") if text else [] for text in (before, after))

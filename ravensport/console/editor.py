@@ -8,6 +8,7 @@ from typing import Any
 
 from starlette.responses import Response
 
+from ravensport.console.diff import compare
 from ravensport.console.pages import Pages, Section
 from ravensport.console.visit import Visit
 from ravensport.documents.text import decode
@@ -36,8 +37,15 @@ class Draft:
     route: str = ""
     version: str = ""
     """That of the bridge that is being edited; empty for a new one."""
+    opened_revision: str = ""
+    opened_route: str = ""
     base_url: str = ""
     """Where its spec says that the API is, for the route that it may still need."""
+
+    @property
+    def moves_bridge(self) -> bool:
+        """Whether its author chose another route. If not, a bridge stays wherever it is by now."""
+        return bool(self.version) and self.route != self.opened_route
 
 
 @dataclass(frozen=True)
@@ -63,7 +71,10 @@ async def show(visit: Visit) -> Response:
     routes = visit.state.snapshot.routes
     if slug := visit.query.get("bridge"):
         record = find("bridge", slug, visit.state.snapshot.bridges).record
-        return await _editor(visit, Draft(record.text, slug, record.route, str(record.version)))
+        draft = Draft(
+            record.text, slug, record.route, str(record.version), str(record.revision), record.route
+        )
+        return await _editor(visit, draft)
     if name := visit.query.get("draft"):
         if not name.isalnum() or not (kept := await visit.services.sealed.get(_label(name))):
             raise NotFound("A draft is kept for a day, and this one is gone. Import its operations again.")
@@ -99,13 +110,15 @@ async def save(visit: Visit) -> Response:
     def precondition(version: int | None) -> bool:
         return visit.form.precondition(version) or visit.form["overwrite"] == str(version or "gone")
 
+    stays = draft.slug in visit.state.snapshot.bridges and not draft.moves_bridge
     try:
         imported = await import_manifest(
-            visit.state, draft.slug, draft.text, draft.route, precondition=precondition
+            visit.state, draft.slug, draft.text, None if stays else draft.route, precondition=precondition
         )
     except Stale:
         current = visit.state.snapshot.bridges.get(draft.slug)
-        return await _editor(visit, draft, 409, is_stale=True, current=current and current.record)
+        diff = current and await compare(current.record.text, draft.text)
+        return await _editor(visit, draft, 409, is_stale=True, current=current and current.record, diff=diff)
     except Conflict as conflict:
         return await _editor(visit, draft, 409, refusal=str(conflict))
     except Refused as refusal:
@@ -114,7 +127,10 @@ async def save(visit: Visit) -> Response:
         return visit.redirect(
             f"/bridges/{draft.slug}/keys", "The bridge is live. Make a key to connect a client to it."
         )
-    return visit.redirect(f"/bridges/{draft.slug}", f"Saved. Revision {imported.revision} is live.")
+    move = (
+        f" It moved from the route {imported.moved_from} to {imported.route}." if imported.moved_from else ""
+    )
+    return visit.redirect(f"/bridges/{draft.slug}", f"Saved. Revision {imported.revision} is live.{move}")
 
 
 def _label(name: str) -> str:
@@ -123,7 +139,8 @@ def _label(name: str) -> str:
 
 def _submitted(visit: Visit) -> Draft:
     form = visit.form
-    return Draft(form.verbatim("manifest"), form["slug"], form["route"], form["version"])
+    names = ("slug", "route", "version", "opened_revision", "opened_route")
+    return Draft(form.verbatim("manifest"), **{name: form[name] for name in names})
 
 
 async def _editor(visit: Visit, draft: Draft, status: int = 200, **outcome: Any) -> Response:

@@ -1,11 +1,8 @@
 """A bridge's history: what each revision changed, and the way back to one."""
 
-import asyncio
-from itertools import islice
-
 from starlette.responses import Response
 
-from ravensport.console.diff import diff
+from ravensport.console.diff import compare
 from ravensport.console.overview import SECTION
 from ravensport.console.pages import Pages
 from ravensport.console.visit import Visit
@@ -14,7 +11,6 @@ from ravensport.registry import bridges
 pages = Pages(SECTION)
 
 _LISTED = 20
-_MAX_LINES = 6000
 
 
 @pages.get("/bridges/{slug}/revisions")
@@ -23,9 +19,8 @@ async def show(visit: Visit) -> Response:
     chosen = visit.number("revision") or bridge.record.revision
     text = await bridges.manifest_text(visit.state, bridge.slug, chosen)
     # Against the live text, the diff is what a rollback would do.
-    base = bridge.record.revision if "rollback" in visit.query else chosen - 1
+    base = bridge.record.revision if "rollback" in visit.query else visit.number("since") or chosen - 1
     base_text = await bridges.manifest_text(visit.state, bridge.slug, base) if base else ""
-    lines = await asyncio.to_thread(list, islice(diff(base_text, text), _MAX_LINES))
     history = await bridges.revisions(visit.state, bridge.slug)
     start = max(0, bridge.record.revision - chosen - _LISTED // 2)
     return visit.page(
@@ -34,8 +29,7 @@ async def show(visit: Visit) -> Response:
         history=history[start : start + _LISTED],
         chosen=chosen,
         base=base,
-        lines=lines,
-        is_cut=len(lines) == _MAX_LINES,
+        diff=await compare(base_text, text),
     )
 
 

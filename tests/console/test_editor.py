@@ -90,3 +90,17 @@ def test_an_upload_is_decoded_or_refused(console):
 
     assert text_in(upload(TEXT.encode("utf-16"))) == TEXT
     assert "not UTF-8" in upload(TEXT.encode("latin-1")).text
+
+
+@pytest.mark.parametrize("is_new", [False, True])
+def test_only_choosing_another_route_for_an_opened_bridge_moves_it(gateway, console, bridge, is_new):
+    editor = console.get("/editor") if is_new else console.get("/editor", bridge=bridge.slug)
+    chosen = gateway.put_route("https://example.com")
+    gateway.put_manifest(bridge.slug, OTHER)
+    page = console.submit(editor, "/editor", {"slug": bridge.slug, "route": chosen, "manifest": TEXT})
+    assert (f"stays on the route {bridge.route}" if is_new else f"{bridge.route} to {chosen}") in page.text
+    [version] = [found["value"] for _, found in page.elements if found.get("name") == "overwrite"]
+    assert ("It moved" in console.submit(page, "/editor", {"overwrite": version}).text) != is_new
+    assert gateway.admin.get(f"/bridges/{bridge.slug}").json()["route"] == (
+        bridge.route if is_new else chosen
+    )

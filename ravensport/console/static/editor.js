@@ -1,8 +1,9 @@
 // The manifest editor: line numbers, checking while one types, and the way from a problem to its line.
 
-import { post, showRefusal, submit, swap } from "./forms.js";
+import { hold, post, showRefusal, submit, swap } from "./forms.js";
 
 const PAUSE_MS = 250;
+const DRAFT_FIELDS = ["manifest", "slug", "route", "version", "opened_revision", "opened_route"];
 
 const form = document.getElementById("workbench");
 const byId = (id) => document.getElementById(id);
@@ -41,7 +42,15 @@ function goToLine(number) {
   text().scrollTo(0, (number - 1) * leading - text().clientHeight / 3);
 }
 
+function checkSoon() {
+  clearTimeout(timer);
+  timer = setTimeout(check, PAUSE_MS);
+}
+
 async function check() {
+  // A form that is under way has fields disabled, which would be left out.
+  if (form.ariaBusy === "true") return checkSoon();
+  rememberDraft();
   const turn = ++latestCheck;
   const { page, refusal } = await post("/admin/editor/check", new FormData(form));
   if (turn !== latestCheck) return;
@@ -53,8 +62,37 @@ async function check() {
 
 function setEdited(value) {
   isEdited = value;
-  const question = isEdited && text().value.trim() ? "This replaces the text in the editor." : "";
-  for (const button of form.querySelectorAll("[formaction]")) button.dataset.confirm = question;
+  const question = text().value.trim() ? "This replaces the text in the editor." : "";
+  byId("sample")?.setAttribute("data-confirm", question);
+  // Choosing a file is consent enough, unless something typed would go.
+  byId("upload")?.setAttribute("data-confirm", isEdited ? question : "");
+}
+
+// For Back: an unsaved text returns with the version that it began from, so a newer change is noticed.
+function rememberDraft() {
+  history.replaceState(isEdited ? DRAFT_FIELDS.map((name) => [name, form.elements[name].value]) : null, "");
+}
+
+function restoreDraft() {
+  if (!history.state || performance.getEntriesByType("navigation")[0].type !== "back_forward") return false;
+  for (const [name, value] of history.state) form.elements[name].value = value;
+  checkSoon();
+  return true;
+}
+
+// Goes on from the bridge as it was just saved. If it has changed again, the next save shows that.
+async function continueFrom(sent) {
+  const release = hold(form, (field) => field !== text());
+  const url = `/admin/editor?bridge=${sent.get("slug")}`;
+  const html = await fetch(url).then((answer) => answer.text(), () => "");
+  const page = new DOMParser().parseFromString(html, "text/html");
+  release();
+  if (page.getElementById("manifest")?.value === sent.get("manifest")) {
+    swap(page, ["heading", "target"]);
+    history.replaceState(history.state, "", url);
+  }
+  showRefusal(form, null);
+  byId("partly-saved").hidden = false;
 }
 
 form.addEventListener("input", ({ target }) => {
@@ -63,12 +101,12 @@ form.addEventListener("input", ({ target }) => {
     numberLines();
   } else if (target.name !== "route") return;
   showRefusal(form, null);
-  clearTimeout(timer);
-  timer = setTimeout(check, PAUSE_MS);
+  checkSoon();
 });
 
 form.addEventListener("swapped", ({ target }) => {
   if (target.id === "findings") return markProblems();
+  if (target.id !== "source") return;
   latestCheck++;
   numberLines();
   setEdited(false);
@@ -87,8 +125,19 @@ form.addEventListener("change", async ({ target }) => {
 });
 
 form.addEventListener("scroll", () => (gutter().scrollTop = text().scrollTop), true);
-form.addEventListener("accepted", () => setEdited(false));
-addEventListener("beforeunload", (event) => isEdited && event.preventDefault());
+form.addEventListener("submit", () => byId("partly-saved")?.setAttribute("hidden", ""));
 
+form.addEventListener("accepted", (event) => {
+  if (text().value === event.detail.get("manifest")) return setEdited(false);
+  event.preventDefault();
+  continueFrom(event.detail);
+});
+
+addEventListener("beforeunload", (event) => {
+  rememberDraft();
+  if (isEdited) event.preventDefault();
+});
+
+setEdited(restoreDraft());
 numberLines();
 markProblems();

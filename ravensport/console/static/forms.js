@@ -5,6 +5,10 @@
 //   data-feedback     in a form: where a refusal goes; without it, at the top of the page
 //   data-progress     in a form: shown while it is under way
 //   data-native       on a form: left to the browser
+//   data-stays-open   on a field: takes input while its form is under way
+//
+// Before it leaves for the next page, a form gets the event "accepted", with what was sent as its detail.
+// Cancelling that keeps the page.
 
 export function post(url, body, onProgress) {
   return new Promise((resolve) => {
@@ -45,25 +49,38 @@ export function showRefusal(form, refusal) {
 export async function submit(form, button) {
   if (form.ariaBusy === "true") return;
   if (button?.dataset.confirm && !(await confirmed(button.dataset.confirm, button.textContent))) return;
-  const progress = form.querySelector("[data-progress]");
-  const setBusy = (isBusy) => {
-    form.ariaBusy = isBusy;
-    if (progress) progress.hidden = !isBusy;
-  };
-  setBusy(true);
   const url = button?.getAttribute("formaction") ?? form.getAttribute("action");
-  const onProgress = progress && ((event) => showProgress(progress.querySelector("progress"), event));
-  const { location, page, refusal } = await post(url, new FormData(form, button), onProgress);
-  setBusy(false);
+  const ids = (button?.dataset.swap ?? form.dataset.swap)?.split(" ");
+  const sent = new FormData(form, button);
+  // What is typed into a field that the answer replaces would be lost.
+  const isReplaced = (field) => (ids ? ids.some((id) => field.closest(`#${id}`)) : !("staysOpen" in field.dataset));
+  const release = hold(form, isReplaced);
+  const bar = form.querySelector("[data-progress] progress");
+  const { location, page, refusal } = await post(url, sent, bar && ((event) => showProgress(bar, event)));
+  release();
   if (location) {
-    form.dispatchEvent(new Event("accepted"));
+    if (!form.dispatchEvent(new CustomEvent("accepted", { detail: sent, cancelable: true }))) return;
+    // Back may bring this very page back.
+    addEventListener("pageshow", hold(form, () => true), { once: true });
     return window.location.assign(location);
   }
   showRefusal(form, refusal);
   if (refusal) return refusal.focus();
-  const ids = (button?.dataset.swap ?? form.dataset.swap).split(" ");
   swap(page, ids);
   document.getElementById(ids[0]).querySelector("[data-focus]")?.focus();
+}
+
+// Marks a form as under way and disables the chosen fields, until the function that it returns is called.
+export function hold(form, isChosen) {
+  const fields = [...form.elements].filter((field) => !field.matches("fieldset, :disabled") && isChosen(field));
+  const progress = form.querySelector("[data-progress]");
+  const setBusy = (isBusy) => {
+    form.ariaBusy = isBusy;
+    if (progress) progress.hidden = !isBusy;
+    for (const field of fields) field.disabled = isBusy;
+  };
+  setBusy(true);
+  return () => setBusy(false);
 }
 
 function showProgress(bar, { loaded, total }) {
