@@ -1,7 +1,9 @@
 """The admin API, as the commands use it."""
 
 import functools
+import sys
 from collections.abc import Callable
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
@@ -17,16 +19,52 @@ from ravensport.settings import load_settings
 from ravensport.upstream.network import proxy_for, tls_context
 
 
+@dataclass(frozen=True)
+class Seen:
+    """An entry as a command read it."""
+
+    value: Any
+    """None if there is none."""
+    unchanged: dict[str, str]
+    """The headers with which a write is refused if it has changed since."""
+
+
 class Admin:
     def __init__(self, client: httpx.Client, url: str, *, as_json: bool) -> None:
         self._client = client
         self._url = url
         self.as_json = as_json
 
-    def send(
-        self, method: str, *path: str, source: str = "", params: Any = None, **content: Any
-    ) -> httpx.Response:
+    def send(self, method: str, *path: str, source: str = "", **options: Any) -> httpx.Response:
         """`source` names the file that the answer's problems are about."""
+        return self._successful(self._request(method, *path, **options), source)
+
+    def json(self, method: str, *path: str, **options: Any) -> Any:
+        return self._parse(self.send(method, *path, **options))
+
+    def read(self, *path: str) -> Seen:
+        """An entry that is about to be written, and may not exist yet."""
+        response = self._request("GET", *path)
+        if response.status_code == 404:
+            return Seen(None, {"If-None-Match": "*"})
+        return self._seen(self._successful(response))
+
+    def delete(self, *path: str, yes: bool, question: Callable[[Any], str]) -> None:
+        """On a terminal, first ask the `question` about the entry, and delete only what that described."""
+        unchanged = None
+        if not yes and sys.stdin.isatty():
+            seen = self._seen(self.send("GET", *path))
+            click.confirm(printable(question(seen.value)), abort=True, err=True)
+            unchanged = seen.unchanged
+        self.send("DELETE", *path, headers=unchanged)
+
+    def report(self, answer: Any, sentence: str) -> None:
+        if self.as_json:
+            print_json(answer)
+        else:
+            say(sentence)
+
+    def _request(self, method: str, *path: str, params: Any = None, **content: Any) -> httpx.Response:
         if not all(path) or "/" in "".join(path):
             raise click.UsageError("A name cannot be empty or hold a /.")
         query = {name: value for name, value in (params or {}).items() if value is not None}
@@ -39,29 +77,28 @@ class Admin:
                 "A value cannot be sent. Text must be UTF-8, a name short, and a number finite."
             ) from None
         try:
-            response = self._client.send(request)
+            return self._client.send(request)
         except httpx.HTTPError as error:
             raise click.ClickException(
                 f"Cannot reach the gateway at {self._url} ({error}). Start it with `ravensport serve`,"
                 " or set RAVENSPORT_URL."
             ) from None
+
+    def _successful(self, response: httpx.Response, source: str = "") -> httpx.Response:
         if not response.is_success:
             raise self._failure(response, source)
         return response
 
-    def json(self, method: str, *path: str, **options: Any) -> Any:
+    def _seen(self, response: httpx.Response) -> Seen:
+        return Seen(self._parse(response), {"If-Match": response.headers.get("etag", "*")})
+
+    def _parse(self, response: httpx.Response) -> Any:
         try:
-            return self.send(method, *path, **options).json()
+            return response.json()
         except ValueError:
             raise click.ClickException(
                 f"What answers at {self._url} is no RavensPort. Set RAVENSPORT_URL."
             ) from None
-
-    def report(self, answer: Any, sentence: str) -> None:
-        if self.as_json:
-            print_json(answer)
-        else:
-            say(sentence)
 
     def _failure(self, response: httpx.Response, source: str) -> click.ClickException:
         if "problem+json" not in response.headers.get("content-type", ""):
@@ -74,6 +111,10 @@ class Admin:
         if response.status_code == 401:
             return click.ClickException(
                 "The gateway refused the admin token. Give its --data-dir, or set RAVENSPORT_ADMIN_TOKEN."
+            )
+        if response.status_code == 412:
+            return click.ClickException(
+                "Someone changed it while this command ran, and their change stays. Run this again."
             )
         if "problems" in document:
             return refusal(
@@ -105,7 +146,8 @@ def with_admin(command: Callable[..., None]) -> Callable[..., None]:
             token = settings.existing_admin_token()
         origin = URL(settings.url).origin()
         with httpx.Client(
-            headers={b"Authorization": f"Bearer {token}".encode()},
+            # A proxy that compresses an answer may change its ETag.
+            headers={b"Authorization": f"Bearer {token}".encode(), b"Accept-Encoding": b"identity"},
             verify=tls_context(),
             proxy=proxy_for(origin),
             trust_env=False,

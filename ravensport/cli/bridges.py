@@ -5,14 +5,18 @@ from typing import Any
 import click
 
 from ravensport.cli.admin import Admin, with_admin
-from ravensport.cli.output import print_calls, print_listing, say
-from ravensport.problems import Problem
+from ravensport.cli.options import yes_option
+from ravensport.cli.output import print_calls, print_listing, print_move, say
+from ravensport.problems import Problem, counted, listing
 
 
 @click.command("import")
 @click.argument("file", type=click.File("rb"))
 @click.option("--slug", required=True, help="The bridge's name in its URL.")
-@click.option("--route", help="The route that it calls through. An existing bridge keeps its own.")
+@click.option(
+    "--route",
+    help="The route that it calls through. An existing bridge moves to it, or without this keeps its own.",
+)
 @click.option("--dry-run", is_flag=True, help="Check it against the route, and change nothing.")
 @with_admin
 def import_manifest(admin: Admin, file: Any, slug: str, route: str | None, dry_run: bool) -> None:
@@ -22,6 +26,7 @@ def import_manifest(admin: Admin, file: Any, slug: str, route: str | None, dry_r
     state = f"would be served at {answer['url']}" if dry_run else _state(admin.json("GET", "bridges", slug))
     admin.report(answer, f"Revision {answer['revision']} of '{slug}' {state}")
     if not admin.as_json:
+        print_move(answer, dry_run=dry_run)
         print_calls(answer["calls"])
         for problem in answer["problems"]:
             say(Problem(**problem).describe(file.name), severity=problem["severity"])
@@ -121,10 +126,18 @@ def move(admin: Admin, slug: str, route: str) -> None:
 
 @bridges.command()
 @click.argument("slug")
+@yes_option
 @with_admin
-def delete(admin: Admin, slug: str) -> None:
+def delete(admin: Admin, slug: str, yes: bool) -> None:
     """Delete a bridge, with its keys and revisions."""
-    admin.send("DELETE", "bridges", slug)
+
+    def question(bridge: dict[str, Any]) -> str:
+        holders = [key["name"] for key in admin.json("GET", "bridges", slug, "keys")["keys"]]
+        keys = counted(len(holders), "key") + (f" ({listing(holders, 10)})" if holders else "")
+        revisions = counted(bridge["revision"], "revision")
+        return f"Delete the bridge '{slug}' for good, with {revisions} and {keys}?"
+
+    admin.delete("bridges", slug, yes=yes, question=question)
     admin.report({"deleted": slug}, f"Deleted the bridge '{slug}', with its keys and revisions.")
 
 

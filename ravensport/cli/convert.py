@@ -1,5 +1,8 @@
 """`convert`."""
 
+import os
+import secrets
+import shutil
 from pathlib import Path
 
 import click
@@ -18,6 +21,7 @@ from ravensport.problems import Refused, counted
     type=click.Path(dir_okay=False, path_type=Path),
     help="Write the draft here, not to standard output.",
 )
+@click.option("--force", is_flag=True, help="Let --out replace a file that holds something else.")
 @click.option("--read-only", is_flag=True, help="Only GET and HEAD operations.")
 @click.option("--tag", "tags", metavar="TAG", multiple=True, help="The operations with this tag.")
 @click.option("--path", "paths", metavar="GLOB", multiple=True, help="Those under a path, such as '/pets*'.")
@@ -27,6 +31,7 @@ from ravensport.problems import Refused, counted
 def convert(
     source: str,
     out: Path | None,
+    force: bool,
     read_only: bool,
     tags: tuple[str, ...],
     paths: tuple[str, ...],
@@ -48,10 +53,36 @@ def convert(
         click.echo(draft.text.encode(), nl=False)
     else:
         try:
-            out.write_bytes(draft.text.encode())
+            _write(out, draft.text.encode(), force=force)
         except OSError as error:
             raise click.ClickException(f"Cannot write {out}: {error.strerror}.") from None
     dropped = len(draft.omissions) + len(draft.over_limit)
     advice = f" Dropped {dropped}; the comment at the top says why." if dropped else ""
     converted = counted(len(draft.tools), "operation")
     say(f"Converted {converted}{f' into {out}' if out else ''}.{advice}", err=True)
+
+
+def _write(out: Path, content: bytes, *, force: bool) -> None:
+    """Whole or not at all."""
+    if out.exists() and not out.is_file():  # A pipe or a device holds nothing to lose.
+        out.write_bytes(content)
+        return
+    held = out.read_bytes() if out.exists() else b""
+    if held == content:
+        return
+    if held and not force:
+        raise click.ClickException(
+            f"{out} holds something else, which may be your edits. Choose another file, or add --force."
+        )
+    target = Path(os.path.realpath(out))
+    partial = target.with_name(f".draft-{secrets.token_hex(4)}")
+    try:
+        with partial.open("xb") as file:
+            if target.exists():
+                shutil.copymode(target, partial)
+            file.write(content)
+            file.flush()
+            os.fsync(file.fileno())
+        partial.replace(target)
+    finally:
+        partial.unlink(missing_ok=True)

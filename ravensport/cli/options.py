@@ -1,4 +1,4 @@
-"""What the commands that need settings share."""
+"""Options that several commands share."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -13,6 +13,8 @@ data_dir_option = click.option(
     type=click.Path(file_okay=False, path_type=Path),
     help="The gateway's data folder [RAVENSPORT_DATA_DIR].",
 )
+
+yes_option = click.option("--yes", is_flag=True, help="Don't ask first on a terminal.")
 
 
 @contextmanager

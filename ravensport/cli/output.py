@@ -50,6 +50,14 @@ def print_calls(calls: Iterable[Mapping[str, Any]]) -> None:
     print_table(calls, ("tool", "variant", "method", "path"), indent="  ")
 
 
+def print_move(imported: Mapping[str, Any], *, dry_run: bool = False) -> None:
+    """Say so if an import takes a bridge to another route."""
+    if imported["moved_from"]:
+        routes = f"from the route '{imported['moved_from']}' to '{imported['route']}'"
+        verb, uses = ("would move", "would use") if dry_run else ("moved", "use")
+        say(f"It {verb} {routes}, whose address and credential its calls {uses}.", severity="warning")
+
+
 def _cell(value: Any) -> str:
     if isinstance(value, bool):
         return "yes" if value else "no"

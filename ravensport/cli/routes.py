@@ -9,6 +9,7 @@ import click
 
 from ravensport.cli.admin import Admin, refusal, with_admin
 from ravensport.cli.connect import connect, describe, disconnect
+from ravensport.cli.options import yes_option
 from ravensport.cli.output import print_json, print_listing
 from ravensport.documents import jsonc
 from ravensport.documents.text import decode
@@ -69,9 +70,10 @@ def set_route(
     admin: Admin, name: str, file: Any, headers: tuple[str, ...], ca_file: Path | None, **options: Any
 ) -> None:
     """Create a route, or change what the options name."""
+    stored = None if file else admin.read("routes", name)
     try:
         route = (
-            jsonc.parse_without_duplicates(decode(file.read()), Report()) if file else _stored(admin, name)
+            (stored.value or {}) if stored else jsonc.parse_without_duplicates(decode(file.read()), Report())
         )
         ca_pem = decode(ca_file.read_bytes()) if ca_file else None
     except Refused as refused:
@@ -91,7 +93,9 @@ def set_route(
         route["credentials"] = _credentials(options["credential"], options["prefix"], options["secret_env"])
     elif options["secret_env"] or options["prefix"]:
         raise click.UsageError("--secret-env and --prefix go with --credential, such as --credential bearer.")
-    answer = admin.json("PUT", "routes", name, json=route, source=f"route {name}")
+    answer = admin.json(
+        "PUT", "routes", name, json=route, headers=stored and stored.unchanged, source=f"route {name}"
+    )
     admin.report(
         answer, f"Stored the route '{name}': {answer['base_url']}, credentials: {_summary(answer) or 'none'}."
     )
@@ -99,10 +103,17 @@ def set_route(
 
 @routes.command()
 @click.argument("name")
+@yes_option
 @with_admin
-def delete(admin: Admin, name: str) -> None:
-    """Delete a route that no bridge uses."""
-    admin.send("DELETE", "routes", name)
+def delete(admin: Admin, name: str, yes: bool) -> None:
+    """Delete a route that no bridge uses, with its secrets."""
+
+    def question(route: dict[str, Any]) -> str:
+        secrets = f", with its secrets ({_summary(route)})" if route["credentials"] else ""
+        tokens = "Its tokens are not revoked unless you disconnect it first. " if route["connection"] else ""
+        return f"{tokens}Delete the route '{name}' to {route['base_url']} for good{secrets}?"
+
+    admin.delete("routes", name, yes=yes, question=question)
     admin.report({"deleted": name}, f"Deleted the route '{name}'.")
 
 
@@ -123,10 +134,6 @@ def _summary(route: dict[str, Any]) -> str:
     return ", ".join(
         ":".join(filter(None, (found["kind"], found.get("name")))) for found in route["credentials"]
     )
-
-
-def _stored(admin: Admin, name: str) -> Any:
-    return next((route for route in admin.json("GET", "routes")["routes"] if route["name"] == name), {})
 
 
 def _with_headers(current: dict[str, str], changes: tuple[str, ...]) -> dict[str, str]:
@@ -156,7 +163,10 @@ def _secret(variable: str | None) -> str:
     if variable is None:
         if sys.stdin.isatty():
             return str(click.prompt("Secret", hide_input=True, err=True))
-        return sys.stdin.read().rstrip("\r\n")
+        try:
+            return decode(sys.stdin.buffer.read()).rstrip("\r\n")
+        except Refused as refused:
+            raise refusal(refused, "the secret on standard input") from None
     if variable not in os.environ:
         raise click.UsageError(
             "The variable that --secret-env names is not set. Give its name, not its value."

@@ -1,20 +1,24 @@
 """`specs`."""
 
 import json
+import re
 import sys
 import zlib
+from contextlib import suppress
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 import click
 
 from ravensport.cli.admin import Admin, refusal, with_admin
-from ravensport.cli.output import print_json, print_listing, say
+from ravensport.cli.options import yes_option
+from ravensport.cli.output import print_json, print_listing, print_move, say
 from ravensport.cli.spec_source import is_url
 from ravensport.documents import jsonc
 from ravensport.openapi.source import MAX_SPEC_BYTES
 from ravensport.openapi.summary import pack_file
-from ravensport.problems import Refused
+from ravensport.problems import Refused, counted
 
 
 @click.group(invoke_without_command=True)
@@ -46,13 +50,15 @@ def show(admin: Admin, name: str) -> None:
 @with_admin
 def set_spec(admin: Admin, name: str, source: str, route: str | None) -> None:
     """Store a spec: a file, - for standard input, or a URL that the gateway keeps fresh."""
-    _report(admin, _store(admin, name, source, route))
+    _report(admin, _store(admin, name, source, _content(source), route))
 
 
 @specs.command()
 @click.argument("source", metavar="SPEC")
 @click.option("--slug", required=True, help="The name of the bridge, and of the stored spec.")
-@click.option("--route", required=True, help="The route that it calls through.")
+@click.option(
+    "--route", required=True, help="The route that it calls through. An existing bridge moves to it."
+)
 @click.option("--allow-write", is_flag=True, help="Offer api_request.")
 @click.option("--client-credentials", is_flag=True, help="Let the model supply credentials.")
 @with_admin
@@ -61,21 +67,30 @@ def serve(
 ) -> None:
     """Store a spec and serve it as an explorer, in one step."""
     base_url = admin.json("GET", "routes", route)["base_url"]
-    explored = {bridge["slug"]: bridge["spec"] for bridge in admin.json("GET", "bridges")["bridges"]}
-    if explored.get(slug, slug) != slug:
-        raise click.ClickException(f"The bridge '{slug}' serves something else. Choose another --slug.")
-    if slug not in explored and slug in explored.values():
-        raise click.ClickException(f"Other bridges explore a spec named '{slug}'. Choose another --slug.")
     shares_origin = is_url(source) and source.lower().split("/")[:3] == base_url.lower().split("/")[:3]
-    spec = _store(admin, slug, source, route if shares_origin else None)
-    text = (
-        admin.send("GET", "bridges", slug, "manifest").text
-        if slug in explored
-        else _layout({"version": 2, "title": spec["title"] or slug, "explorer": {"spec": slug}})
-    )
-    text = _with_flags(text, {"allowWrite": allow_write, "clientCredentials": client_credentials})
-    answer = admin.json("PUT", "bridges", slug, params={"route": route}, content=text)
-    admin.report(answer, f"{spec['operations']} operations are served at {answer['url']}")
+    spec_route = route if shares_origin else None
+    bridge, stored, content = admin.read("bridges", slug), admin.read("specs", slug), _content(source)
+    flags = {"allowWrite": allow_write, "clientCredentials": client_credentials}
+    put_bridge = partial(admin.json, "PUT", "bridges", slug, headers=bridge.unchanged)
+    text = ""
+    if bridge.value:
+        if bridge.value["spec"] != slug:
+            raise click.ClickException(f"The bridge '{slug}' serves something else. Choose another --slug.")
+        text = _with_flags(admin.send("GET", "bridges", slug, "manifest").text, flags)
+        # Its spec must not be replaced if the rest will be refused.
+        put_bridge(params={"route": route, "dry_run": True}, content=text)
+    elif stored.value and not _is_same(admin, stored.value, source, content, spec_route):
+        raise click.ClickException(
+            f"Another spec is stored as '{slug}'. Choose another --slug, or first delete it:"
+            f" ravensport specs delete {slug}"
+        )
+    spec = _store(admin, slug, source, content, spec_route, headers=stored.unchanged)
+    text = text or _new_manifest(spec, flags)
+    answer = put_bridge(params={"route": route}, content=text)
+    access = "reads and writes" if allow_write else "reads only"
+    admin.report(answer, f"{spec['operations']} operations are served, for {access}, at {answer['url']}")
+    if not admin.as_json:
+        print_move(answer)
     say(f"Connect a client: ravensport client-config {slug} --client claude-code --new-key NAME", err=True)
 
 
@@ -91,39 +106,78 @@ def refresh(admin: Admin, name: str) -> None:
 
 @specs.command()
 @click.argument("name")
+@yes_option
 @with_admin
-def delete(admin: Admin, name: str) -> None:
+def delete(admin: Admin, name: str, yes: bool) -> None:
     """Delete a spec that no bridge uses."""
-    admin.send("DELETE", "specs", name)
+
+    def question(spec: dict[str, Any]) -> str:
+        operations = counted(spec["operations"], "operation")
+        return f"Delete the spec '{name}' for good, with its document of {operations}?"
+
+    admin.delete("specs", name, yes=yes, question=question)
     admin.report({"deleted": name}, f"Deleted the spec '{name}'.")
 
 
-def _store(admin: Admin, name: str, source: str, route: str | None) -> Any:
+def _content(source: str) -> bytes | None:
+    """None for a URL, which the gateway fetches."""
     if is_url(source):
-        return admin.json("PUT", "specs", name, params={"url": source, "route": route}, source="spec")
+        return None
+    if source == "-":
+        return sys.stdin.buffer.read(MAX_SPEC_BYTES + 1)
     try:
         # The gateway reads no file, so a spec in several goes as one document.
-        content = (
-            sys.stdin.buffer.read(MAX_SPEC_BYTES + 1)
-            if source == "-"
-            else zlib.decompress(pack_file(Path(source)).packed)
-        )
+        return zlib.decompress(pack_file(Path(source)).packed)
     except Refused as refused:
         raise refusal(refused, source) from None
-    return admin.json("PUT", "specs", name, params={"route": route}, content=content, source=source)
+
+
+def _store(
+    admin: Admin, name: str, source: str, content: bytes | None, route: str | None, **options: Any
+) -> Any:
+    url, shown = (source, "spec") if content is None else (None, source)
+    params = {"url": url, "route": route}
+    return admin.json("PUT", "specs", name, params=params, content=content, source=shown, **options)
+
+
+def _is_same(
+    admin: Admin, spec: dict[str, Any], source: str, content: bytes | None, route: str | None
+) -> bool:
+    if spec["url"] or content is None:
+        return (spec["url"], spec["route"]) == (source, route)
+    return admin.send("GET", "specs", spec["name"], "document").content == content
+
+
+def _new_manifest(spec: dict[str, Any], flags: dict[str, bool]) -> str:
+    explorer = {"spec": spec["name"]} | {name: True for name, is_on in flags.items() if is_on}
+    manifest = {"version": 2, "title": spec["title"] or spec["name"], "explorer": explorer}
+    return json.dumps(manifest, indent=2, ensure_ascii=False) + "\n"
 
 
 def _with_flags(text: str, flags: dict[str, bool]) -> str:
-    """The rest of the manifest stays, such as its danger rules. If the flags do, so do its comments."""
-    manifest = jsonc.parse(text)
-    if all(manifest["explorer"].get(name, False) == value for name, value in flags.items()):
-        return text
-    manifest["explorer"] |= flags
-    return _layout(manifest)
+    for name, is_on in flags.items():
+        if jsonc.parse(text)["explorer"].get(name, False) != is_on:
+            text = _with_flag(text, name, is_on)
+    return text
 
 
-def _layout(manifest: dict[str, Any]) -> str:
-    return json.dumps(manifest, indent=2, ensure_ascii=False) + "\n"
+def _with_flag(text: str, name: str, is_on: bool) -> str:
+    """Edits the text in place, so that its comments and layout stay."""
+    wanted, value = jsonc.parse(text), json.dumps(is_on)
+    if name in wanted["explorer"]:
+        place, replacement = rf'("{name}"\s*:\s*)(?:true|false)', rf"\1{value}"
+    else:
+        place, replacement = r'"explorer"\s*:\s*\{(\s*)', rf'\g<0>"{name}": {value},\1'
+    wanted["explorer"][name] = is_on
+    # The same words may also stand in a comment or a schema.
+    for found in re.finditer(place, text):
+        edited = text[: found.start()] + found.expand(replacement) + text[found.end() :]
+        with suppress(Refused):
+            if jsonc.parse(edited) == wanted:
+                return edited
+    raise click.ClickException(
+        f"Set explorer.{name} to {value} in the bridge's manifest, and run this again."
+    )
 
 
 def _list(admin: Admin) -> None:
