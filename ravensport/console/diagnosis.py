@@ -14,6 +14,7 @@ from ravensport.exchange.results import render
 from ravensport.problems import Refused, shorten
 from ravensport.routes.grants import Grant
 from ravensport.routes.model import Route
+from ravensport.routes.rules import unseen_characters
 from ravensport.services import Services
 from ravensport.snapshot import LiveRoute
 from ravensport.upstream.signing import secrets_of_grant
@@ -112,8 +113,9 @@ async def _credential_check(services: Services, request: Request, route: Route, 
             if route.token_credential
             else "its secret, its kind and its rights"
         )
-        cure = f"Check {suspects}" if route.credentials else "The route has none: add one"
-        return Check("Credential", "failed", f"The API refused the request with {status}. {cure}.")
+        slips = (fault for found in route.credentials for _, fault in unseen_characters(found))
+        cure = next(slips, f"Check {suspects}.") if route.credentials else "The route has none: add one."
+        return Check("Credential", "failed", f"The API refused the request with {status}. {cure}")
     if not route.credentials:
         return Check("Credential", "open", f"The route has none. The API answered {status}.")
     if answer.is_success:

@@ -26,7 +26,7 @@ KINDS = {
     "query": Kind("Query parameter", ("name", "secret", "scheme")),
     "cookie": Kind("Cookie", ("name", "secret", "scheme")),
     "body": Kind("Body field", ("name", "secret", "scheme")),
-    "oauth2": Kind("OAuth 2", tuple(field for field in OAuth2.model_fields if field != "kind")),
+    "oauth2": Kind("OAuth 2", tuple(field for field in OAuth2.model_fields if field not in ("id", "kind"))),
     "google_service_account": Kind("Google service account", ("key_file", "scopes", "subject", "scheme")),
 }
 
@@ -48,7 +48,7 @@ def as_typed(credential: dict[str, Any]) -> dict[str, str]:
 
 
 def read_route(form: Form, stored: Route | None) -> dict[str, Any]:
-    before = stored.public() if stored else {}
+    before = stored.shown() if stored else {}
     rows = (found[1] for name in form.fields if (found := re.fullmatch(r"(credential\.\d+\.)kind", name)))
     credentials = (_credential(form, row, before.get("credentials", [])) for row in rows)
     # Over what is stored, so that a field that the form lacks is kept.
@@ -64,20 +64,17 @@ def read_route(form: Form, stored: Route | None) -> dict[str, Any]:
 
 def _credential(form: Form, row: str, stored: list[dict[str, Any]]) -> dict[str, Any]:
     kind = form[f"{row}kind"]
-    before = {str(index): found for index, found in enumerate(stored)}.get(form[f"{row}stored"], {})
-    is_new = before.get("kind") != kind
+    before = next((found for found in stored if found["id"] == form[f"{row}id"]), {})
     typed = {
         field: form.verbatim(row + field) if field in _VERBATIM else form[row + field]
         for field in (KINDS[kind].fields if kind in KINDS else ())
     }
-    # An empty secret keeps the stored one. With none stored, Basic's password or name is just empty.
-    blanks = {"username": "", "secret": ""} if kind == "basic" and is_new else {}
-    if blanks and not (typed["username"] or typed["secret"]):
+    blanks = dict.fromkeys(_emptied(form, row, before), "")
+    if {"username", "secret"} <= blanks.keys() and not (typed["username"] or typed["secret"]):
         raise _refusal("credentials", "Give the credential a user name or a password, or remove it.")
     if kind == "google_service_account":
         typed["secret"] = typed.pop("key_file")
     if kind == "oauth2":
-        blanks = {"client_secret": ""} if form[f"{row}is_public"] else {}
         # The form hides these, with whatever they held.
         typed["issuer"] = "" if typed["provider"] else typed["issuer"]
         typed["tenant"] = typed["tenant"] if typed["provider"] == "microsoft" else ""
@@ -88,7 +85,19 @@ def _credential(form: Form, row: str, stored: list[dict[str, Any]]) -> dict[str,
         if typed.get(field) == text.strip() and field not in _VERBATIM
     }
     changed = {field: _value(field, text) for field, text in typed.items() if text and field not in untouched}
-    return {"kind": kind, **blanks, **untouched, **changed}
+    return {"id": before.get("id"), "kind": kind, **blanks, **untouched, **changed}
+
+
+def _emptied(form: Form, row: str, before: dict[str, Any]) -> list[str]:
+    """The row's secrets for which an empty field means empty. The others keep what the row has stored."""
+    kind = form[f"{row}kind"]
+    if kind == "oauth2":
+        return ["client_secret"] if not before or form[f"{row}is_public"] else []
+    if kind != "basic":
+        return [] if before else ["secret"]
+    has_name = before.get("kind") == "basic" and not form[f"{row}no_username"]
+    has_password = before and not form[f"{row}no_password"]
+    return [field for field, has in (("username", has_name), ("secret", has_password)) if not has]
 
 
 def _value(field: str, text: str) -> Any:

@@ -14,6 +14,7 @@ from ravensport.console.visit import Visit, within_console
 from ravensport.registry import routes
 from ravensport.registry.connecting import CALLBACK_PATH, SignIn
 from ravensport.registry.errors import Conflict, check_changeable, find
+from ravensport.registry.signing_out import Forgotten
 from ravensport.snapshot import LiveRoute
 
 SECTION = Section("Routes", "/routes", "route")
@@ -66,8 +67,14 @@ async def save(visit: Visit) -> Response:
     live, form = route_of(visit), visit.form
     # First, because the form's rows are read against the stored ones.
     check_changeable("route", live.record, form.precondition)
-    await routes.put_route(visit.state, live.record.name, read_route(form, live.route), form.precondition)
-    return visit.redirect(f"/routes/{live.record.name}", "The route is saved.")
+    name, table = live.record.name, read_route(form, live.route)
+    try:
+        saved = await routes.put_route(
+            visit.state, name, table, form.precondition, sign_out=bool(form["sign_out"])
+        )
+    except routes.WouldSignOut:
+        return visit.page("route_sign_out.html", 409)
+    return visit.redirect(f"/routes/{name}", "The route is saved." + await _revoke(visit, saved.forgotten))
 
 
 @pages.post("/routes/{name}/test")
@@ -77,8 +84,14 @@ async def test(visit: Visit) -> Response:
 
 @pages.post("/routes/{name}/delete")
 async def delete(visit: Visit) -> Response:
-    await routes.delete_route(visit.state, visit.path["name"], visit.form.precondition)
-    return visit.redirect("/routes", f"The route {visit.path['name']} is deleted.")
+    name = visit.path["name"]
+    forgotten = await routes.delete_route(visit.state, name, visit.form.precondition)
+    return visit.redirect("/routes", f"The route {name} is deleted." + await _revoke(visit, forgotten))
+
+
+async def _revoke(visit: Visit, forgotten: Forgotten | None) -> str:
+    """Returns a sentence to add to the notice."""
+    return f" {(await forgotten.revoke(visit.services.sender))[1]}" if forgotten else ""
 
 
 def route_of(visit: Visit) -> LiveRoute:
@@ -100,7 +113,7 @@ def route_page(
         owner=live.record.owner,
         version=live.record.version,
         fault=live.fault,
-        table=live.route.public(),
+        table=live.route.shown(),
         users=sorted(bridge.slug for bridge in routes.bridges_on(live.record.name, visit.state.snapshot)),
         diagnosis=diagnosis,
         device=device,

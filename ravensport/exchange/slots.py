@@ -24,6 +24,22 @@ _CREDENTIAL_NAME = re.compile(
 )
 # As often plain data as a credential: the name of a record, a page cursor, a new user's password.
 _AMBIGUOUS_NAME = re.compile(r"key|token|secret|password|passwd|auth|jwt|appkey|accesskey|privatekey")
+# An operator's fixed value is no model's data, so its name is judged more widely.
+_SECRET_ENDING = re.compile(
+    r".*(token|secret|key|pass(word|wd|phrase|code)|pwd|credentials?|jwt|bearer|signature|cookie|session(id)?"
+    r"|auth(orization|entication)?)(v?\d+|value|new|old|primary|secondary)?"
+)
+_PLAIN_ENDING = re.compile(
+    r".*(idempotency|dedup(e|lication)?|partition|shard|routing|cache|surrogate|sort|row|project|tenant"
+    r"|public|page|continuation|sync)(key|token)"
+)
+_IDENTIFIER_ENDING = re.compile(
+    r".*(id|version|tenant|account|org|organi[sz]ation|project|workspace|context|match|agent)"
+)
+_SECRET_VALUE = re.compile(
+    r"(?i:bearer|basic|token|api-?key|oauth|ssws) (?=\S*[0-9=])\S{12,}|\w+://[^\s/:@]*:[^\s/@]+@\S+"
+)
+_RANDOM_VALUE = re.compile(r"(?=.*[a-z])(?=.*[A-Z])(?=.*[0-9])(?=.*[A-Za-z0-9]{20})[\w+/=.-]+", re.ASCII)
 
 _TOKEN_SHAPES = {
     "a GitHub token": r"gh[pousr]_[A-Za-z0-9]{30,}|github_pat_\w{30,}",
@@ -60,6 +76,25 @@ def names_a_credential(name: str) -> bool:
 
 def may_name_a_credential(name: str) -> bool:
     return _AMBIGUOUS_NAME.fullmatch(_letters(name)) is not None
+
+
+def names_a_secret(name: str) -> bool:
+    """Whether a value that is fixed under this name is likely to be one."""
+    letters = _letters(name)
+    return names_a_credential(name) or bool(
+        _SECRET_ENDING.fullmatch(letters) and not _PLAIN_ENDING.fullmatch(letters)
+    )
+
+
+def holds_a_credential(name: str, value: str) -> bool:
+    """Whether a fixed header looks like one, by its name or by its value."""
+    letters, value = _letters(name), value.strip()
+    if value.lower() in ("", "true", "false"):
+        return False
+    if names_a_secret(name) or find_tokens(value) or _SECRET_VALUE.fullmatch(value):
+        return True
+    is_identifier = _PLAIN_ENDING.fullmatch(letters) or _IDENTIFIER_ENDING.fullmatch(letters)
+    return not is_identifier and _RANDOM_VALUE.fullmatch(value) is not None
 
 
 def find_tokens(text: str) -> list[tuple[int, str]]:

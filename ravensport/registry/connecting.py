@@ -11,6 +11,7 @@ from typing import Any
 from ravensport.exchange.request import CallRefused
 from ravensport.registry.errors import Conflict, find
 from ravensport.registry.renewal import change_grant
+from ravensport.registry.signing_out import forget_tokens, revoke_if_late, revoke_stranded
 from ravensport.registry.state import State
 from ravensport.registry.tokens import Tokens
 from ravensport.routes.credentials import OAuth2
@@ -28,6 +29,7 @@ CALLBACK_PATH = "/oauth/callback"
 
 _SIGN_IN_SECONDS = 600
 _MAX_DEVICE_SECONDS = 1800
+_NO_TOKENS = "This route has no credential of kind oauth2 or google_service_account."
 _STALE = "This sign-in is unknown, used or expired, or its route has changed. Start it again."
 
 
@@ -100,24 +102,13 @@ class Connector:
 
     async def disconnect(self, name: str) -> tuple[bool, str]:
         """Whether the provider revoked the tokens, and a sentence on that. They are forgotten either way."""
-        self._route(name)
         async with self._state.change() as (change, snapshot):
             route = find("route", name, snapshot.routes)
-            await change.put_grant(name, None, self._state.vault)
-        if not (route.record.grant and route.record.grant.tokens):
-            return False, "It held no tokens."
-        try:
-            if await self._provider(route).revoke(route.grant):
-                return True, "The provider has revoked its tokens."
-            reason = (
-                "no revocation endpoint is known" if route.grant.tokens else "they are for earlier settings"
-            )
-        except ProviderError as error:
-            reason = str(error)
-        return (
-            False,
-            f"Its tokens are forgotten, but were not revoked: {reason}. Revoke them at the provider.",
-        )
+            # The config file may have taken away the credential, and left its tokens.
+            if not (route.route.token_credential or route.record.grant):
+                raise Conflict(_NO_TOKENS)
+            forgotten = await forget_tokens(change, route, self._state.vault)
+        return await forgotten.revoke(self._sender) if forgotten else (False, "It held no tokens.")
 
     async def _start_in_browser(
         self, route: LiveRoute, endpoints: Endpoints, redirect_uri: str, return_to: str | None
@@ -178,6 +169,7 @@ class Connector:
             grant = replace(newest.grant, sign_in=secrets.token_hex(8), sign_in_error=None)
             return grant if newest.binding == route.binding else None
 
+        await revoke_stranded(self._state, self._sender, route)
         if (changed := await change_grant(self._state, route.record.name, begun)) is None:
             raise Conflict("The route was changed while its sign-in started. Start it again.")
         return changed
@@ -189,7 +181,11 @@ class Connector:
     async def _obtain(self, route: LiveRoute, endpoints: Endpoints, fields: dict[str, str]) -> None:
         empty = Grant(route.binding, connected_at=time.time())
         grant = await self._provider(route).token(empty, endpoints, fields)
-        await self._end(route, lambda before: replace(grant, previous_token=before.access_token))
+        try:
+            await self._end(route, lambda before: replace(grant, previous_token=before.access_token))
+        except Conflict:
+            await revoke_if_late(self._state, self._sender, route, grant)
+            raise
 
     async def _fail(self, route: LiveRoute, reason: str) -> None:
         await self._end(route, lambda before: replace(before, sign_in=None, sign_in_error=reason))
@@ -204,7 +200,7 @@ class Connector:
     def _route(self, name: str) -> LiveRoute:
         route = find("route", name, self._state.snapshot.routes)
         if route.route.token_credential is None:
-            raise Conflict("This route has no credential of kind oauth2 or google_service_account.")
+            raise Conflict(_NO_TOKENS)
         return route
 
     def _provider(self, route: LiveRoute) -> Provider:

@@ -11,6 +11,7 @@ from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import replace
 
+from ravensport.registry.signing_out import revoke_if_late, revoke_stranded
 from ravensport.registry.state import State
 from ravensport.routes.grants import Grant, can_renew
 from ravensport.snapshot import LiveRoute
@@ -36,6 +37,8 @@ async def change_grant(
         if route is None or (grant := changed(route)) is None:
             return None
         await change.put_grant(name, grant, state.vault)
+        if grant.binding == route.binding and grant.obtained_at != route.grant.obtained_at:
+            await change.put_client(name, route.route, state.vault)
     return LiveRoute(replace(route.record, grant=grant))
 
 
@@ -61,6 +64,7 @@ class Renewal:
 
     async def _attempt(self) -> str | None:
         while (route := (await self._state.look_again()).routes.get(self._name)) and self._is_due(route):
+            await revoke_stranded(self._state, self._sender, route)
             if self._must_wait(route.grant):
                 await asyncio.sleep(_WAIT_SECONDS)
             elif leased := await change_grant(self._state, self._name, self._claim):
@@ -112,9 +116,8 @@ class Renewal:
                 await self._store(leased, replace(result, lease=None, lease_until=0))
                 break
             await asyncio.sleep(_WAIT_SECONDS * 4)
-        if outcome == "ok" and self._was_disconnected():
-            with suppress(ProviderError):
-                await provider.revoke(result)
+        if outcome == "ok":
+            await revoke_if_late(self._state, self._sender, route, result)
         return outcome
 
     async def _store(self, leased: Grant, grant: Grant) -> None:
@@ -130,7 +133,3 @@ class Renewal:
             return replace(grant, sign_in=stored.sign_in, sign_in_error=stored.sign_in_error)
 
         await change_grant(self._state, self._name, merged)
-
-    def _was_disconnected(self) -> bool:
-        route = self._state.snapshot.routes.get(self._name)
-        return route is not None and route.record.grant is None

@@ -1,5 +1,6 @@
 """Changes to routes."""
 
+from dataclasses import dataclass
 from typing import Any
 
 from ravensport.documents.models import read_model
@@ -14,15 +15,30 @@ from ravensport.registry.errors import (
     find,
     unconditional,
 )
+from ravensport.registry.signing_out import Forgotten, forget_tokens
 from ravensport.registry.state import State
+from ravensport.routes.grants import binding_of, can_renew
+from ravensport.routes.keeping import keep_secrets
 from ravensport.routes.model import Route
-from ravensport.routes.rules import check_route, keep_secrets
-from ravensport.snapshot import LiveBridge, Snapshot
+from ravensport.routes.rules import check_route
+from ravensport.snapshot import LiveBridge, LiveRoute, Snapshot
 from ravensport.store.records import RouteRecord
 
 
-async def put_route(state: State, name: str, table: Any, precondition: Precondition = unconditional) -> bool:
-    """Store a route, and return whether it is new."""
+class WouldSignOut(Exception):
+    """The change would end a sign-in that only a person can repeat."""
+
+
+@dataclass(frozen=True)
+class Saved:
+    is_new: bool
+    forgotten: Forgotten | None
+    """Tokens that were for the earlier settings, for the caller to revoke."""
+
+
+async def put_route(
+    state: State, name: str, table: Any, precondition: Precondition = unconditional, *, sign_out: bool = False
+) -> Saved:
     check_name("route", name)
     async with state.change() as (change, snapshot):
         stored = snapshot.routes.get(name)
@@ -31,18 +47,29 @@ async def put_route(state: State, name: str, table: Any, precondition: Precondit
         if stored and not route.slots <= stored.route.slots:
             for bridge in bridges_on(name, snapshot):
                 _check_still_fits(bridge, route, snapshot)
+        forgotten = None
+        if stored and _leaves_tokens(stored, route):
+            if _is_signed_in(stored) and not sign_out:
+                raise WouldSignOut
+            forgotten = await forget_tokens(change, stored, state.vault)
         await change.put_route(RouteRecord(name, route, "api"), state.vault)
-    return stored is None
+    return Saved(stored is None, forgotten)
 
 
-async def delete_route(state: State, name: str, precondition: Precondition = unconditional) -> None:
+async def delete_route(
+    state: State, name: str, precondition: Precondition = unconditional
+) -> Forgotten | None:
+    """Returns the tokens that it held, for the caller to revoke."""
     async with state.change() as (change, snapshot):
-        check_changeable("route", find("route", name, snapshot.routes).record, precondition)
+        route = find("route", name, snapshot.routes)
+        check_changeable("route", route.record, precondition)
         if users := [bridge.slug for bridge in bridges_on(name, snapshot)]:
             raise Conflict(f"The route is used by {listing(users)}. Delete or move those bridges first.")
         if users := [spec.name for spec in snapshot.specs.values() if spec.route == name]:
             raise Conflict(f"The route fetches the spec {listing(users)}. Delete or change that first.")
+        forgotten = await forget_tokens(change, route, state.vault)
         await change.delete_route(name)
+    return forgotten
 
 
 def bridges_on(route: str, snapshot: Snapshot) -> list[LiveBridge]:
@@ -56,12 +83,24 @@ def _read_route(table: Any, stored: Route | None) -> Route:
             "config-only", ("ca_file",), "Only routes.toml can read a file. Send its text as 'ca_pem'."
         )
         table = {field: value for field, value in table.items() if field != "ca_file"}
+    if isinstance(table, dict) and stored:
+        table = {"credentials": stored.shown()["credentials"], **table}
     if route := read_model(Route, table, report):
         route = keep_secrets(route, stored, report)
         check_route(route, report)
     report.conclude()
     assert route
     return route
+
+
+def _leaves_tokens(stored: LiveRoute, route: Route) -> bool:
+    grant, binding = stored.record.grant, binding_of(route, route.token_credential)
+    return grant is not None and binding not in (stored.binding, grant.binding)
+
+
+def _is_signed_in(route: LiveRoute) -> bool:
+    credential, grant = route.route.token_credential, route.grant
+    return bool(credential and credential.needs_person and (grant.is_usable or can_renew(credential, grant)))
 
 
 def _check_still_fits(bridge: LiveBridge, route: Route, snapshot: Snapshot) -> None:

@@ -1,5 +1,6 @@
 """The kinds of credential. A secret is None where it was left out, to keep the stored one."""
 
+import hashlib
 import json
 import re
 from typing import Annotated, Any, ClassVar, Literal
@@ -35,7 +36,26 @@ Token = Annotated[str, Field(pattern=f"^{HEADER_NAME.pattern}$")]
 class _Credential(Strict):
     secret_fields: ClassVar[tuple[str, ...]] = ("secret",)
 
+    id: str | None = Field(
+        None,
+        pattern="^[A-Za-z0-9_-]{1,64}$",
+        description="As GET shows it. The credential with this id keeps its secret under a new name or kind.",
+    )
+    kind: str
     scheme: str | None = Field(None, description="The OpenAPI security scheme that this satisfies.")
+
+    @property
+    def slot(self) -> Slot:
+        return Slot("header", "authorization")
+
+    @property
+    def default_id(self) -> str:
+        """From where it goes, so that only a credential that has moved needs its id stored."""
+        return hashlib.sha256(json.dumps([self.kind, self.slot, self.scheme]).encode()).hexdigest()[:8]
+
+    @property
+    def identity(self) -> str:
+        return self.id or self.default_id
 
     def revealed(self, field: str = "secret") -> str:
         secret: SecretStr = getattr(self, field)
@@ -58,20 +78,12 @@ class _WithSecret(_Credential):
 class Bearer(_WithSecret):
     kind: Literal["bearer"]
 
-    @property
-    def slot(self) -> Slot:
-        return Slot("header", "authorization")
-
 
 class Basic(_WithSecret):
     secret_fields: ClassVar[tuple[str, ...]] = ("username", "secret")
 
     kind: Literal["basic"]
     username: Secret = None
-
-    @property
-    def slot(self) -> Slot:
-        return Slot("header", "authorization")
 
 
 class Header(_WithSecret):
@@ -104,10 +116,6 @@ class Parameter(_WithSecret):
 
 class _FetchesTokens(_Credential):
     scopes: list[Annotated[str, AfterValidator(_one_scope)]] = []
-
-    @property
-    def slot(self) -> Slot:
-        return Slot("header", "authorization")
 
     @property
     def needs_person(self) -> bool:
@@ -160,6 +168,10 @@ class OAuth2(_FetchesTokens):
         )
 
     @property
+    def client(self) -> object:
+        return self.client_id, self.recipient
+
+    @property
     def scope(self) -> str:
         added = PRESETS[self.provider].user_scopes if self.provider and self.needs_person else ()
         return " ".join(dict.fromkeys([*self.scopes, *added]))
@@ -187,6 +199,10 @@ class OAuth2(_FetchesTokens):
 class GoogleServiceAccount(_FetchesTokens, _WithSecret):
     kind: Literal["google_service_account"]
     subject: str | None = Field(None, description="The user to act as, under domain-wide delegation.")
+
+    @property
+    def recipient(self) -> object:
+        return "nobody: the key only signs"
 
     @property
     def key_file(self) -> dict[str, Any]:

@@ -74,9 +74,11 @@ class Grant:
         return self.expires_at - time.time() > min((self.expires_at - self.obtained_at) * share, most)
 
 
-def binding_of(route: Route, credential: TokenCredential) -> str:
+def binding_of(route: Route, credential: TokenCredential | None) -> str:
+    if credential is None:
+        return ""
     facts = credential.model_dump(
-        exclude={"secret", "client_secret", "scheme", "client_auth", "redirect_uri", "revocation_url"},
+        exclude={"id", "secret", "client_secret", "scheme", "client_auth", "redirect_uri", "revocation_url"},
         exclude_defaults=True,
     )
     # Where nobody signs in, the secret is the identity. Elsewhere a new client secret costs no grant.

@@ -11,8 +11,9 @@ from pydantic import Field, SecretStr, field_validator
 from yarl import URL
 
 from ravensport.documents.models import Strict
-from ravensport.exchange.slots import Slot
-from ravensport.routes.credentials import SECRET_FIELDS, Bearer, Credential, TokenCredential
+from ravensport.exchange.encoding import CONTROL_CHARACTER, HEADER_NAME
+from ravensport.exchange.slots import Slot, holds_a_credential, is_transport_header
+from ravensport.routes.credentials import SECRET_FIELDS, Bearer, Credential, Header, TokenCredential
 
 NAME = re.compile(r"[a-z0-9-]{1,64}")
 NAME_RULE = "Use at most 64 lower-case letters, digits and hyphens."
@@ -24,7 +25,9 @@ class Route(Strict):
     base_url: str = Field(description="The origin, and the prefix that every path is appended to.")
     timeout_s: float = Field(50, gt=0, le=3600, description="One deadline over the whole exchange.")
     credentials: list[Credential] = []
-    headers: dict[str, str] = Field({}, description="Sent with every request. Not for secrets.")
+    headers: dict[str, str] = Field(
+        {}, description="Sent with every request. One that looks like a credential becomes one."
+    )
     allow_http: bool = Field(False, description="Send credentials over plain http beyond loopback.")
     ca_pem: str | None = Field(None, description="Certificates to trust in place of the system's.")
     max_concurrency: int = Field(
@@ -34,6 +37,30 @@ class Route(Strict):
         1024, ge=0, le=100_000, description="The most that wait for those. More are refused."
     )
     propagate_trace: bool = Field(False, description="Send the caller's trace on, as a traceparent header.")
+
+    @classmethod
+    def model_validate(cls, obj: Any, **options: Any) -> "Route":
+        """Reads a table, be it the API's, the file's or the store's. No secret stays among its headers."""
+        route = super().model_validate(obj, **options)
+        for name, value in route.headers.items():
+            is_valid = HEADER_NAME.fullmatch(name) and not CONTROL_CHARACTER.search(value)
+            if is_valid and not is_transport_header(name) and holds_a_credential(name, value):
+                route = route._with_header_as_credential(name)
+        return route
+
+    def _with_header_as_credential(self, name: str) -> "Route":
+        """A header credential of that name that lacks its secret takes it. The rules refuse other clashes."""
+        headers, credentials = dict(self.headers), list(self.credentials)
+        header = Header(kind="header", name=name, secret=SecretStr(headers.pop(name).strip(" ")))
+        match [found for found in credentials if found.slot == header.slot]:
+            case []:
+                credentials.append(header)
+            case [Header(secret=None) as found]:
+                kept = {"id": found.id, "scheme": found.scheme}
+                credentials[credentials.index(found)] = header.model_copy(update=kept)
+            case _:
+                return self
+        return self._with(headers=headers, credentials=credentials)
 
     @field_validator("base_url")
     @classmethod
@@ -98,6 +125,12 @@ class Route(Strict):
             mode="json", exclude={"credentials": {"__all__": set(SECRET_FIELDS)}}, exclude_none=True
         )
 
+    def shown(self) -> dict[str, Any]:
+        """For someone to edit and send back: each credential has the id that its secret stays with."""
+        table = self.public()
+        rows = zip(self.credentials, table["credentials"], strict=True)
+        return table | {"credentials": [{"id": found.identity, **row} for found, row in rows]}
+
     def secrets(self) -> list[dict[str, str]]:
         """The secrets of each credential, in order."""
         return [
@@ -110,10 +143,11 @@ class Route(Strict):
         ]
 
     def with_secrets(self, secrets: Sequence[Mapping[str, str]]) -> "Route":
-        credentials = [
-            found.model_copy(update={field: SecretStr(value) for field, value in values.items()})
-            for found, values in zip(self.credentials, secrets, strict=True)
-        ]
+        """Credentials past the last of these stay as they are: they were stored as fixed headers."""
+        credentials = list(self.credentials)
+        for index, values in enumerate(secrets):
+            hidden = {field: SecretStr(value) for field, value in values.items()}
+            credentials[index] = credentials[index].model_copy(update=hidden)
         return self._with(credentials=credentials)
 
     @cached_property

@@ -1,15 +1,24 @@
-"""What makes a route safe to use, and which stored secrets a change keeps."""
+"""What makes a route safe to use."""
 
 import re
-from collections import Counter, defaultdict
 from collections.abc import Iterator
 from urllib.parse import parse_qsl
 
 from ravensport.documents.models import read_model
 from ravensport.exchange import slots
 from ravensport.exchange.encoding import CONTROL_CHARACTER, HEADER_NAME
+from ravensport.exchange.invisible import spelled_pieces
 from ravensport.problems import Location, Refused, Report
-from ravensport.routes.credentials import Basic, Bearer, Cookie, Header, Parameter, TokenCredential
+from ravensport.routes.credentials import (
+    Basic,
+    Bearer,
+    Cookie,
+    Credential,
+    GoogleServiceAccount,
+    Header,
+    Parameter,
+    TokenCredential,
+)
 from ravensport.routes.model import Route
 from ravensport.routes.oauth_rules import token_credential_faults
 
@@ -34,7 +43,7 @@ def check_route(route: Route, report: Report, at: Location = ()) -> None:
                 )
         else:
             faults = _credential_faults(credential)
-        for field, fault in faults:
+        for field, fault in (*faults, *unseen_characters(credential)):
             report.error("bad-credential", (*where, field), fault)
         if (credential.slot, credential.scheme) in taken:
             message = "Another credential fills the same slot. Remove one, or give each its own 'scheme'."
@@ -51,9 +60,7 @@ def check_spec_url(url: str, route: Route | None) -> None:
         raise Refused.because(
             "bad-value", "Write a spec's URL in full, with http or https, and without a password."
         )
-    if slots.find_tokens(url) or any(
-        slots.names_a_credential(name) or slots.may_name_a_credential(name) for name in names
-    ):
+    if slots.find_tokens(url) or any(map(slots.names_a_secret, names)):
         raise Refused.because(
             "credential", "This URL holds a credential. Store that on a route, and name the route."
         )
@@ -63,33 +70,24 @@ def check_spec_url(url: str, route: Route | None) -> None:
         )
 
 
-def keep_secrets(route: Route, stored: Route | None, report: Report) -> Route:
-    """The route with each secret that it leaves out taken from the stored one."""
-    if stored and "credentials" not in route.model_fields_set:
-        route = Route.model_validate({**route.public(), "credentials": stored.public()["credentials"]})
-    before: dict[tuple[str, slots.Slot], dict[str | None, tuple[object, dict[str, str]]]] = defaultdict(dict)
-    for old, values in zip(stored.credentials, stored.secrets(), strict=True) if stored else ():
-        before[old.kind, old.slot][old.scheme] = ((stored and stored.origin, old.recipient), values)
-    sharing = Counter((credential.kind, credential.slot) for credential in route.credentials)
-    secrets = []
-    for index, (credential, given) in enumerate(zip(route.credentials, route.secrets(), strict=True)):
-        alike = before[credential.kind, credential.slot]
-        # Where there is no alternative, before or after, a new scheme only renames the credential.
-        is_alone = len(alike) == sharing[credential.kind, credential.slot] == 1
-        address, values = next(iter(alike.values())) if is_alone else alike.get(credential.scheme, (None, {}))
-        # A secret was given for one address. Whoever moves the route must know it, too.
-        has_moved = address != (route.origin, credential.recipient)
-        secrets.append(given if has_moved else values | given)
-        for field in credential.secret_fields:
-            if field not in secrets[-1] and (field in credential.required_secrets or values.get(field)):
-                moved = "origin" if stored and stored.origin != route.origin else "provider's address"
-                reason = f" The {moved} changed, so the stored one is not kept." if field in values else ""
-                report.error(
-                    "missing-secret",
-                    ("credentials", index, field),
-                    f"Add this credential's '{field}'.{reason}",
-                )
-    return route.with_secrets(secrets)
+def unseen_characters(credential: Credential) -> Iterator[tuple[str, str]]:
+    """Each secret field that holds what nobody can see, which a copy or a pipe has most likely added."""
+    if isinstance(credential, GoogleServiceAccount):
+        return
+    for field in credential.secret_fields:
+        text = credential.revealed(field) if getattr(credential, field) else ""
+        # A password may end in a space, and a key that is sent as a field may have several lines.
+        may_be_password = credential.kind in ("basic", "body") and field == "secret"
+        one_line = text[:1] + text[-1:] if isinstance(credential, Parameter) else text
+        if "\n" in one_line or "\r" in one_line:
+            found = "a line break"
+        elif len(pieces := spelled_pieces(text)) > 1:
+            found = f"an invisible character, {pieces[1][1:].partition('>')[0]}"
+        elif text != text.strip() and not may_be_password:
+            found = "a space at one end"
+        else:
+            continue
+        yield field, f"The {field} holds {found}. Give it again without that."
 
 
 def _header_fault(name: str, value: str, filled: set[slots.Slot]) -> str | None:
@@ -97,8 +95,6 @@ def _header_fault(name: str, value: str, filled: set[slots.Slot]) -> str | None:
         return "This is no valid header name. Use letters, digits and -."
     if slots.is_transport_header(name):
         return f"The gateway sets '{name}' itself. Remove it."
-    if slots.names_a_credential(name) or slots.find_tokens(value):
-        return "Fixed headers are stored and shown in the clear. Make this a credential of kind header."
     if slots.Slot("header", name.lower()) in filled:
         return "A credential, or this name in other letter case, already fills the header. Keep one."
     if CONTROL_CHARACTER.search(value):
@@ -118,14 +114,7 @@ def _credential_faults(credential: Bearer | Basic | Header | Cookie | Parameter)
     secret = credential.revealed()
     if not secret:
         yield "secret", "The secret is empty. Give it, or remove the credential."
-    elif isinstance(credential, Bearer | Header | Cookie) and (
-        CONTROL_CHARACTER.search(secret) or secret != secret.strip()
-    ):
-        yield (
-            "secret",
-            "The secret has a line break, or a space at one end, which a header cannot carry. Remove it.",
-        )
     elif isinstance(credential, Bearer) and secret.lower().startswith("bearer "):
         yield "secret", "Give the token alone. The gateway puts 'Bearer ' before it."
-    elif isinstance(credential, Cookie) and re.search(r"[;\s]", secret):
+    elif isinstance(credential, Cookie) and re.search("[; ]", secret.strip()):
         yield "secret", "A cookie's value cannot hold ; or a space. Add one credential for each cookie."

@@ -1,5 +1,6 @@
 """Writes routes, bridges, specs and keys."""
 
+import logging
 import time
 from dataclasses import asdict
 from typing import Any
@@ -8,9 +9,10 @@ from sqlalchemy import Table, delete, insert, update
 from sqlalchemy.ext.asyncio import AsyncConnection
 
 from ravensport.openapi.summary import PackedSpec
-from ravensport.routes.grants import Grant
+from ravensport.routes.grants import Grant, binding_of
+from ravensport.routes.model import Route
 from ravensport.store.records import BridgeRecord, KeyRecord, RouteRecord, SpecRecord
-from ravensport.store.sealed import bridge_label, delete_sealed, key_label, write_sealed
+from ravensport.store.sealed import bridge_label, delete_sealed, key_label, read_sealed, write_sealed
 from ravensport.store.state import GRANT_LABEL, ROUTE_LABEL, Kind
 from ravensport.store.tables import (
     bridges,
@@ -24,6 +26,10 @@ from ravensport.store.tables import (
     specs,
 )
 from ravensport.store.vault import Vault
+
+logger = logging.getLogger(__name__)
+
+_CLIENT_LABEL = "grant-client:"
 
 
 class Change:
@@ -44,17 +50,36 @@ class Change:
         await self._put(routes, {"name": record.name}, row)
         values = record.route.secrets()
         await write_sealed(self.connection, vault, ROUTE_LABEL + record.name, values if any(values) else None)
+        grant = await read_sealed(self.connection, vault, GRANT_LABEL + record.name)
+        binding = binding_of(record.route, record.route.token_credential)
+        if grant and grant["connected_at"] and grant["binding"] != binding:
+            logger.warning(
+                "The route '%s' is signed out: its address, client or scopes have changed. Undo that to get"
+                " the sign-in back, or connect or disconnect the route to revoke its tokens.",
+                record.name,
+            )
 
     async def put_grant(self, route: str, grant: Grant | None, vault: Vault) -> None:
         await self._touch("route", route)
         await write_sealed(self.connection, vault, GRANT_LABEL + route, grant and asdict(grant))
+        if grant is None:
+            await write_sealed(self.connection, vault, _CLIENT_LABEL + route, None)
+
+    async def put_client(self, name: str, route: Route, vault: Vault) -> None:
+        """Whom the route's tokens were issued to. Only that client can revoke them, whatever changes."""
+        client = route.with_credentials([found for found in route.credentials if found.kind == "oauth2"])
+        value = [client.public(), client.secrets()] if client.credentials else None
+        await write_sealed(self.connection, vault, _CLIENT_LABEL + name, value)
+
+    async def client_of(self, name: str, vault: Vault) -> Route | None:
+        value = await read_sealed(self.connection, vault, _CLIENT_LABEL + name)
+        return Route.model_validate(value[0]).with_secrets(value[1]) if value else None
 
     async def delete_route(self, name: str) -> None:
         await self._touch("route", name)
         await self.connection.execute(delete(routes).where(routes.c.name == name))
-        await self.connection.execute(
-            delete(secrets).where(secrets.c.label.in_([ROUTE_LABEL + name, GRANT_LABEL + name]))
-        )
+        labels = [label + name for label in (ROUTE_LABEL, GRANT_LABEL, _CLIENT_LABEL)]
+        await self.connection.execute(delete(secrets).where(secrets.c.label.in_(labels)))
 
     async def clear_secrets(self) -> list[str]:
         labels = await self.connection.scalars(delete(secrets).returning(secrets.c.label))

@@ -10,10 +10,12 @@ from pathlib import Path
 from sqlalchemy import select
 
 from ravensport.documents.text import read_secret_file
+from ravensport.problems import listing
 from ravensport.settings import MIN_SECRET_KEY_LENGTH, Settings, SetupError, in_container
 from ravensport.store import migrations, tables
 from ravensport.store.approvals import void_approvals
 from ravensport.store.change import Change
+from ravensport.store.clear_headers import erase_old_pages, seal_clear_headers
 from ravensport.store.database import Database, StoreUnavailable
 from ravensport.store.vault import Vault, WrongKey
 
@@ -26,6 +28,11 @@ async def open_store(settings: Settings) -> AsyncIterator[tuple[Database, Vault]
         vault = await _vault(settings, database)
         async with database.writing() as connection:
             await connection.run_sync(migrations.upgrade)
+            had_clear_headers = await seal_clear_headers(connection, vault)
+        if database.file:
+            _unfinished_mark(database.file).unlink(missing_ok=True)
+            if had_clear_headers:
+                await erase_old_pages(database.file)
         yield database, vault
 
 
@@ -43,9 +50,10 @@ async def connect(settings: Settings, *, create: bool = True) -> AsyncIterator[D
     try:
         if database.file and create:
             _prepare_folder(settings.data_dir)
-            _prepare_file(database.file)
+            _prepare_file(settings, database.file)
         elif database.file and not database.file.exists():
             raise SetupError(f"There is no store at {database.file}. Give the gateway's --data-dir.")
+        await _check_whole(settings, database, may_be_new=create)
         yield database
     except StoreUnavailable as error:
         raise SetupError(str(error)) from None
@@ -108,6 +116,45 @@ async def _vault(settings: Settings, database: Database) -> Vault:
     return Vault(key or settings.generate("secret_key"))
 
 
+async def _check_whole(settings: Settings, database: Database, *, may_be_new: bool) -> None:
+    """A store that has lost its contents must not pass for a new one."""
+    file = database.file
+    # In the reverse of a first start's order, as another process may be in the middle of one.
+    if file and _unfinished_mark(file).exists():
+        return
+    # On opening an empty file, SQLite would delete the -wal file beside it.
+    if file is None or file.stat().st_size:
+        async with database.reading() as connection:
+            if missing := await connection.run_sync(migrations.missing_tables):
+                raise SetupError(
+                    f"The database {file or 'of RAVENSPORT_DATABASE_URL'} is damaged: of its tables, it lacks"
+                    f" {listing(missing)}. Restore it from a backup."
+                )
+            if await connection.run_sync(migrations.stored_version):
+                return
+    if file and (settings.find("secret_key") or not may_be_new):
+        raise _lost(settings, file)
+
+
+def _lost(settings: Settings, file: Path) -> SetupError:
+    leftovers = " and ".join(str(path) for path in (file, _own_key_file(settings)) if path and path.exists())
+    return SetupError(
+        f"The database {file} is {'empty' if file.exists() else 'missing'}: its routes, bridges and keys are"
+        f" gone. Restore it from a backup. To start afresh, move away {leftovers}."
+    )
+
+
+def _own_key_file(settings: Settings) -> Path | None:
+    """The key that an earlier start made. A supplied one is there before the first."""
+    file = settings.path_of("secret_key")
+    return file if file.exists() and not settings.supplied("secret_key") else None
+
+
+def _unfinished_mark(file: Path) -> Path:
+    """Lies there from before a new database file exists until it has its tables."""
+    return file.with_name(f"{file.name}-unfinished")
+
+
 def _prepare_folder(folder: Path) -> None:
     try:
         folder.mkdir(mode=0o700, parents=True, exist_ok=True)
@@ -116,10 +163,13 @@ def _prepare_folder(folder: Path) -> None:
         raise _unwritable(f"The data folder {folder}", error) from None
 
 
-def _prepare_file(file: Path) -> None:
+def _prepare_file(settings: Settings, file: Path) -> None:
     """Create it ourselves, because SQLite would let everyone read it."""
     try:
+        if _own_key_file(settings) and not file.exists():
+            raise _lost(settings, file)
         if not file.exists():
+            _unfinished_mark(file).touch(mode=0o600)
             file.touch(mode=0o600)
         elif not os.access(file, os.W_OK):
             raise PermissionError(0, "Permission denied")

@@ -1,3 +1,5 @@
+from unittest.mock import ANY
+
 import pytest
 import trustme
 
@@ -21,7 +23,7 @@ def test_a_route_is_created_shown_replaced_and_deleted(gateway):
         "name": name,
         "base_url": URL,
         "timeout_s": 50,
-        "credentials": [{"kind": "bearer"}],
+        "credentials": [{"id": ANY, "kind": "bearer"}],
         "headers": {"X-Team": "blue"},
         "allow_http": False,
         "ca_pem": None,
@@ -135,7 +137,10 @@ def credential(**fields):
         ({"credentials": [BEARER, BEARER]}, "/credentials/1", "same slot"),
         ({"credentials": BEARER}, "/credentials", "list"),
         ({"credentials": [SECRET]}, "/credentials/0", "object"),
-        ({"headers": {"Authorization": SECRET}}, "/headers/Authorization", "credential of kind header"),
+        ({"headers": {"Authorization": SECRET}, **credential()}, "/headers/Authorization", "already fills"),
+        ({"headers": {"X-Token": SECRET, "x-token": SECRET}}, "/headers/x-token", "letter case"),
+        ({"headers": {"X-Token": f"{SECRET}\n"}}, "/headers/X-Token", "line break"),
+        ({"base_url": "http://api.example.com", "headers": {"X-Token": SECRET}}, "/base_url", "allow_http"),
         ({"headers": {"X-Team": "a", "x-team": "b"}}, "/headers/x-team", "letter case"),
         ({"headers": {"X-Team": "a\nb"}}, "/headers/X-Team", "line break"),
         ({"headers": {"X Team": "a"}}, "/headers/X Team", "header name"),

@@ -93,7 +93,7 @@ def test_saving_an_untouched_form_changes_nothing(gateway, console, upstream):
         ({"base_url": "example.com"}, "full http or https URL"),
         ({"timeout_s": "nan"}, "number of seconds"),
         ({"headers": "A: 1\nA: 2"}, "line 2 of the headers"),
-        ({"credential.0.secret": ""}, "Add this credential's 'secret'"),
+        ({"credential.0.secret": ""}, "The secret is empty"),
         ({"credential.0.kind": "basic", "credential.0.secret": ""}, "a user name or a password"),
         ({"credential.0.kind": "unheard-of"}, "Set 'kind'"),
     ],

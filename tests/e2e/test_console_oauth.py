@@ -82,7 +82,7 @@ def test_a_route_is_typed_connected_and_disconnected(page, gateway, oidc):
 
 
 def test_the_page_notices_a_device_sign_in_and_keeps_what_was_typed(page, gateway, oidc):
-    route = gateway.put_route(oidc.api_url, credentials=[oidc.credential("device_code")])
+    route = gateway.put_route(oidc.api_url, credentials=[credential := oidc.credential("device_code")])
     page.goto(f"/admin/routes/{route}")
     press(page, "Connect")
     looks_right(page, "enter this code")
@@ -94,4 +94,10 @@ def test_the_page_notices_a_device_sign_in_and_keeps_what_was_typed(page, gatewa
     expect(page.get_by_label("Scopes")).to_have_value("unsaved")
     assert json.loads(call_through(gateway, route).text) == {"user": "ada"}
     press(page, "Save the route")
-    sees(page, "Its address, client or scopes have changed")
+    looks_right(page, "would sign the route out")
+    assert json.loads(call_through(gateway, route).text) == {"user": "ada"}
+    page.get_by_label("Sign it out when I save").check()
+    press(page, "Save the route")
+    sees(page, "The route is saved. The provider has revoked its tokens.")
+    expect(page.get_by_label("Scopes")).to_have_value("unsaved")
+    assert not oidc.accepts(oidc.answers(credential)[-1]["access_token"])

@@ -7,6 +7,7 @@ from tests.support.oauth import (
     CLIENT_SECRET,
     GET,
     bearers,
+    change_route,
     connection_of,
     disconnect,
     oauth_error,
@@ -63,12 +64,10 @@ def test_a_token_does_not_follow_a_new_address(gateway, upstream, provider, else
     bridge = signed_in(gateway, provider, upstream.url)
     moved = {field: elsewhere.url}
     base_url = moved.pop("base_url", upstream.url)
-    gateway.put_route(
-        base_url, bridge.route, credentials=[provider.credential("authorization_code", **moved)]
-    )
-    keeps_grant = field == "revocation_url"
-    assert ("its address, client or scopes have changed" in bridge.call().text) != keeps_grant
-    assert disconnect(bridge)["revoked"] == keeps_grant
+    change_route(bridge, base_url, provider.credential("authorization_code", **moved), sign_out=True)
+    assert ("must reconnect" in bridge.call().text) == (field != "revocation_url")
+    disconnect(bridge)
+    assert provider.forms("/revoke")[0]["token"] == "refresh-token-1"
     assert elsewhere.server.requests == []
 
 
@@ -88,11 +87,12 @@ def test_a_token_that_arrives_after_a_move_goes_nowhere(
     provider.open.clear()
     call = in_background(bridge.call)
     eventually(lambda: provider.refreshes)
-    gateway.put_route(elsewhere.url, bridge.route, credentials=[provider.credential("authorization_code")])
+    change_route(bridge, elsewhere.url, provider.credential("authorization_code"), sign_out=True)
     provider.open.set()
     assert "was changed during this call" in call.result().text
     assert "must reconnect" in bridge.call().text
     assert upstream.requests == elsewhere.server.requests == []
+    assert "refresh-token-2" in [form["token"] for form in provider.forms("/revoke")]
 
 
 def test_a_new_client_secret_or_prefix_keeps_the_grant(gateway, upstream, provider):

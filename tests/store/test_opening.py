@@ -1,13 +1,19 @@
+import asyncio
 import os
 import shutil
 import sqlite3
+import subprocess
+import sys
 from base64 import b64encode
 from contextlib import closing
 from dataclasses import replace
+from pathlib import Path
 
 import pytest
 
-from tests.support.gateway import eventually, one_tool, run_command, running_gateway
+from ravensport.settings import Settings, SetupError
+from ravensport.store.opening import open_store
+from tests.support.gateway import environment, eventually, one_tool, run_command, running_gateway
 from tests.support.upstream import running_upstream
 
 SECRET = "upstream-secret-value"
@@ -129,6 +135,68 @@ def test_a_damaged_store_is_named_and_left_alone(folder):
     before = contents(folder)
     assert str(folder / "ravensport.db") in refusal(folder)
     assert contents(folder) == before
+
+
+def drop_tables(file, *names):
+    with closing(sqlite3.connect(file)) as database, database:
+        every = [name for (name,) in database.execute("SELECT name FROM sqlite_master WHERE type = 'table'")]
+        for name in names or every:
+            database.execute(f"DROP TABLE {name}")
+
+
+def cut_to_nothing(file):
+    file.write_bytes(b"")
+    file.with_name("ravensport.db-wal").write_bytes(b"The last changes.")
+
+
+def open_in_process(folder, **supplied):
+    async def run():
+        async with open_store(Settings(data_dir=folder, **supplied)):
+            pass
+
+    asyncio.run(run())
+
+
+@pytest.mark.parametrize(
+    ("damage", "told"),
+    [
+        (cut_to_nothing, "is empty"),
+        (drop_tables, "is empty"),
+        (Path.unlink, "is missing"),
+        (lambda file: drop_tables(file, "keys"), "lacks 'keys'"),
+        (lambda file: drop_tables(file, "alembic_version"), "lacks 'alembic_version'"),
+    ],
+)
+def test_a_store_that_lost_its_contents_does_not_pass_for_a_new_one(folder, damage, told):
+    damage(folder / "ravensport.db")
+    before = contents(folder)
+    with pytest.raises(SetupError, match=f"{told}.* Restore it from a backup"):
+        open_in_process(folder)
+    assert contents(folder) == before
+
+
+def test_an_emptied_store_is_not_served_or_backed_up_until_it_is_moved_away(folder):
+    key = (folder / "secret-key").read_text().strip()
+    (folder / "secret-key").unlink()
+    (file := folder / "ravensport.db").write_bytes(b"")
+    assert f"move away {file}." in refusal(folder, RAVENSPORT_SECRET_KEY=key)
+    assert "is empty" in run_command("store", "backup", folder / "copy", "--data-dir", folder).stderr
+    file.unlink()
+    open_in_process(folder, secret_key=key)
+    assert file.stat().st_size
+
+
+@pytest.mark.parametrize("step", ["Database.reading", "migrations.upgrade", "seal_clear_headers"])
+def test_a_first_start_that_was_killed_can_be_repeated(tmp_path, step):
+    script = f"""
+import asyncio, os, sys
+from ravensport.store import opening
+opening.{step} = lambda *given: os._exit(9)
+asyncio.run(opening.open_store(opening.Settings(data_dir=sys.argv[1])).__aenter__())
+"""
+    assert subprocess.run([sys.executable, "-c", script, tmp_path], env=environment()).returncode == 9
+    open_in_process(tmp_path)
+    assert contents(tmp_path).keys() == {"ravensport.db", "secret-key"}
 
 
 def test_an_unwritable_data_folder_is_named(tmp_path):

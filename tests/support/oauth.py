@@ -134,6 +134,11 @@ def disconnect(bridge):
     return bridge.gateway.admin.post(f"/routes/{bridge.route}/disconnect").json()
 
 
+def change_route(bridge, base_url, credential, **params):
+    route = {"base_url": base_url, "credentials": [credential]}
+    return bridge.gateway.admin.put(f"/routes/{bridge.route}", json=route, params=params)
+
+
 def await_expiry(bridge):
     expiry = datetime.fromisoformat(connection_of(bridge)["expires_at"]).timestamp()
     eventually(lambda: time.time() > expiry)

@@ -23,6 +23,14 @@ def stored_version(connection: Connection) -> str | None:
     return version
 
 
+def missing_tables(connection: Connection) -> list[str]:
+    """Those that a store with any of its tables must have."""
+    present, version = set(inspect(connection).get_table_names()), stored_version(connection)
+    if version is None:
+        return [_VERSION.name] if present & {_VERSION.name, *metadata.tables} else []
+    return sorted(metadata.tables.keys() - present) if version == LATEST else []
+
+
 def upgrade(connection: Connection) -> None:
     version = stored_version(connection)
     if version is None:
