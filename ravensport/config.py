@@ -5,7 +5,7 @@ import re
 from collections.abc import Callable, Collection, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any, NamedTuple, TypeVar
 
 from ravensport.access import ApprovalMode
 from ravensport.documents import toml
@@ -16,6 +16,7 @@ from ravensport.exchange.slots import mask_tokens
 from ravensport.explorer.danger import check_explorer
 from ravensport.manifest import reader
 from ravensport.manifest.model import Manifest
+from ravensport.openapi.summary import PackedSpec
 from ravensport.problems import Location, Problem, Refused, Report, did_you_mean
 from ravensport.routes.credentials import SECRET_FIELDS
 from ravensport.routes.model import NAME, NAME_RULE, Route
@@ -27,7 +28,12 @@ MAX_CONFIG_MB = 8
 
 _SHELL_VARIABLE = re.compile(r"\$\{\w+\}|\$[A-Z]+(_[A-Z0-9]+)+")
 
-Stamp = tuple[int, ...] | None
+
+class Stamp(NamedTuple):
+    modified_ns: int
+    changed_ns: int
+    size: int
+    inode: int
 
 
 class _File(Strict):
@@ -51,17 +57,31 @@ class Stored:
 
 
 class BridgeEntry(Strict):
+    """A setting that is left out stays as it is stored."""
+
     route: str
     manifest: str
-    enabled: bool = True
-    oauth: bool = False
-    approval: ApprovalMode = "none"
+    enabled: bool | None = None
+    oauth: bool | None = None
+    approval: ApprovalMode | None = None
+
+
+@dataclass(frozen=True)
+class MissingSecret:
+    """One that this process cannot read. Another may."""
+
+    index: int
+    field: str
+    source: str
+    fault: str
 
 
 @dataclass(frozen=True)
 class DeclaredRoute:
     route: Route
-    fault: str | None
+    sources: set[str]
+    """The variables and files that its secrets are in."""
+    missing: list[MissingSecret]
 
 
 @dataclass(frozen=True)
@@ -77,24 +97,24 @@ class Config:
     bridges: dict[str, DeclaredBridge] = field(default_factory=dict)
     specs: dict[str, SpecEntry] = field(default_factory=dict)
     """Each with the full path of its file, which is left for whoever stores it to parse."""
+    packed: dict[str, PackedSpec] = field(default_factory=dict)
+    """Those files by path, once they are parsed."""
     problems: list[tuple[Path, Problem]] = field(default_factory=list)
-    stamps: dict[Path, Stamp] = field(default_factory=dict)
+    line_of: Callable[[Location], int | None] = lambda at: None
+    stamps: dict[Path, Stamp | None] = field(default_factory=dict)
     """Every file that it rests on, as it was just before it was read."""
 
     @property
     def is_valid(self) -> bool:
         return all(problem.severity != "error" for _, problem in self.problems)
 
-    def describe_problems(self) -> list[str]:
-        return [problem.describe(str(path)) for path, problem in self.problems]
 
-
-def stamp(path: Path) -> Stamp:
+def stamp(path: Path) -> Stamp | None:
     try:
         status = path.stat()
     except (OSError, ValueError):
         return None
-    return status.st_mtime_ns, status.st_ctime_ns, status.st_size, status.st_ino
+    return Stamp(status.st_mtime_ns, status.st_ctime_ns, status.st_size, status.st_ino)
 
 
 def read_config(path: Path, stored: Stored | None = None) -> Config:
@@ -124,8 +144,10 @@ class _Reader:
         self._config.stamps[self._path] = stamp(self._path)
         value, outline = toml.parse_with_outline(_read_config_text(self._path))
         self._report = Report(outline.line_of, mask_tokens)
+        self._config.line_of = outline.line_of
         if not value:
-            self._report.warn("empty", (), "This file declares no route and no bridge.")
+            message = "This file declares nothing. If that is meant, write the one line [bridges]."
+            self._report.error("empty", (), message)
         file = read_model(_File, value, self._report) or _File()
         for section, entries in (("routes", file.routes), ("bridges", file.bridges), ("specs", file.specs)):
             for name in (name for name in entries if not NAME.fullmatch(name)):
@@ -143,24 +165,29 @@ class _Reader:
     def _read_route(self, name: str, table: dict[str, Any]) -> None:
         at = ("routes", name)
         table = dict(table)
-        faults: list[str] = []
+        sources: set[str] = set()
+        missing: list[MissingSecret] = []
         if {"ca_file", "ca_pem"} <= table.keys():
             self._report.error("bad-value", (*at, "ca_file"), "Give ca_file or ca_pem, not both.")
-        if isinstance(ca_file := table.pop("ca_file", None), str):
+        if (ca_file := table.pop("ca_file", None)) == "":
+            table["ca_pem"] = None
+        elif isinstance(ca_file, str):
             self._report.spelled((*at, "ca_pem"), "ca_file")
             table["ca_pem"] = self._read_file(ca_file, (*at, "ca_file"), _read_config_text)
         elif ca_file is not None:
             self._report.error("wrong-type", (*at, "ca_file"), "ca_file should be a path in quotes.")
         if isinstance(table.get("credentials"), list):
             table["credentials"] = [
-                self._with_secrets(credential, (*at, "credentials", index), faults)
+                self._with_secrets(credential, (*at, "credentials", index), sources, missing)
                 for index, credential in enumerate(table["credentials"])
             ]
         if route := read_model(Route, table, self._report, at):
             check_route(route, self._report, at)
-            self._config.routes[name] = DeclaredRoute(route, "; ".join(faults) or None)
+            self._config.routes[name] = DeclaredRoute(route, sources, missing)
 
-    def _with_secrets(self, credential: Any, at: Location, faults: list[str]) -> Any:
+    def _with_secrets(
+        self, credential: Any, at: Location, sources: set[str], missing: list[MissingSecret]
+    ) -> Any:
         if not isinstance(credential, dict):
             return credential
         needed = {"basic": ("username", "secret"), "oauth2": ()}.get(str(credential.get("kind")), ("secret",))
@@ -172,24 +199,27 @@ class _Reader:
             if _SHELL_VARIABLE.fullmatch(str(credential.get(name))):
                 message = 'This file expands no variables. Write { env = "NAME" }.'
                 self._report.error("bad-value", (*at, name), message)
-        sources = {name: credential[name] for name in SECRET_FIELDS if isinstance(credential.get(name), dict)}
-        return credential | {
-            name: self._secret(source, (*at, name), faults) for name, source in sources.items()
-        }
+        secrets = {}
+        for name in (name for name in sorted(SECRET_FIELDS) if isinstance(credential.get(name), dict)):
+            sources.add(source := str(credential[name]))
+            secrets[name], fault = self._secret(credential[name], (*at, name))
+            if fault:
+                missing.append(MissingSecret(int(at[-1]), name, source, fault))
+        return credential | secrets
 
-    def _secret(self, source: dict[str, Any], at: Location, faults: list[str]) -> str | None:
-        """A secret that is not to be had disables its own route, and no other."""
+    def _secret(self, source: dict[str, Any], at: Location) -> tuple[str | None, str | None]:
+        """The secret, or why it is not to be had."""
         match source:
             case {"env": str(variable)} if len(source) == 1:
                 if secret := os.environ.get(variable):
-                    return secret
+                    return secret, None
                 # Someone may have put the secret itself here.
                 is_name = variable.isidentifier() and (variable.isupper() or len(variable) < 20)
                 fault = f"the variable {variable if is_name else 'that it names'} is not set"
             case {"file": str(file)} if len(source) == 1:
                 try:
                     if secret := read_secret_file(self._watched(file)):
-                        return secret
+                        return secret, None
                     fault = f"the file {file} is empty"
                 except (OSError, ValueError, Refused):
                     fault = f"the file {file} cannot be read"
@@ -197,10 +227,12 @@ class _Reader:
                 self._report.error(
                     "bad-value", at, 'A secret is a string, { env = "NAME" } or { file = "PATH" }.'
                 )
-                return None
-        faults.append(mask_tokens(CONTROL_CHARACTER.sub("?", fault)))
-        self._report.warn("route-disabled", at, f"The route '{at[1]}' is disabled: {fault}.")
-        return None
+                return None, None
+        fault = mask_tokens(CONTROL_CHARACTER.sub("?", fault))
+        if not self._stored:
+            message = f"The route '{at[1]}' is disabled, unless its secret is stored already: {fault}."
+            self._report.warn("route-disabled", at, message)
+        return None, fault
 
     def _read_spec(self, name: str, entry: SpecEntry, file: _File) -> None:
         at = ("specs", name)

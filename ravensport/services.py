@@ -8,6 +8,7 @@ from dataclasses import dataclass, field
 
 from ravensport.gateway.approvals import Approvals
 from ravensport.gateway.calls import Gateway
+from ravensport.registry.config_plan import owned_by_file
 from ravensport.registry.config_sync import ConfigSync
 from ravensport.registry.connecting import Connector
 from ravensport.registry.spec_library import StoredSpecs
@@ -31,7 +32,7 @@ logger = logging.getLogger(__name__)
 class Services:
     settings: Settings
     state: State
-    config: ConfigSync
+    config: ConfigSync | None
     call_log: CallLog
     gateway: Gateway
     sender: Sender
@@ -51,11 +52,17 @@ async def running_services(settings: Settings) -> AsyncIterator[Services]:
     records_spans = tracing.configure()
     async with open_store(settings) as (database, vault), aclosing(Sender()) as sender:
         state = State(database, vault)
-        config = ConfigSync(state, settings.config)
-        await config.start()
+        await state.refresh()
+        metrics = Metrics()
+        config = ConfigSync(state, settings.config, metrics.set_config_applied) if settings.config else None
+        if config:
+            await config.start()
+        elif owned_by_file(state.snapshot):
+            logger.info(
+                "A config file's entries go on serving. `ravensport config release` hands them to the API."
+            )
         call_log = CallLog(database, max_rows=settings.call_log_rows, max_days=settings.call_log_days)
         sealed = SealedValues(database, vault)
-        metrics = Metrics()
         tokens = Tokens(state, sender, metrics.count_renewal)
         specs = StoredSpecs(state, SpecFetcher(sender, tokens), settings.spec_ttl_s)
         connector = Connector(state, sender, sealed, tokens)
@@ -79,7 +86,7 @@ async def running_services(settings: Settings) -> AsyncIterator[Services]:
             aclosing(connector),
             _in_background(
                 state.keep_fresh,
-                config.keep_watching,
+                *([config.keep_watching] if config else []),
                 call_log.keep_flushing,
                 specs.keep_fresh,
                 sealed.keep_expiring,

@@ -1,4 +1,4 @@
-"""What the gateway says about itself."""
+"""What the gateway says about itself, and the way out of a config file."""
 
 from dataclasses import asdict
 
@@ -7,6 +7,8 @@ from starlette.responses import Response
 
 from ravensport import __version__
 from ravensport.admin.operation import AdminRequest, Operations, answer
+from ravensport.registry.config_plan import release
+from ravensport.registry.config_sync import ConfigSync, Standing
 
 operations = Operations()
 
@@ -22,7 +24,9 @@ class ConfigProblem(BaseModel):
 
 class ConfigStatus(BaseModel):
     path: str
-    applied: bool = Field(description="False while a bad edit leaves the last good state serving.")
+    applied: bool = Field(description="Whether the store holds what the file says.")
+    state: Standing
+    reason: str | None = Field(description="Why it is not applied.")
     problems: list[ConfigProblem]
 
 
@@ -31,14 +35,31 @@ class Status(BaseModel):
     config: ConfigStatus | None
 
 
+class Released(BaseModel):
+    routes: list[str]
+    bridges: list[str]
+    specs: list[str]
+
+
 @operations.add("GET", "/status", answers={200: Status})
 async def get_status(request: AdminRequest) -> Response:
-    """Show the version, and whether the config file's last edit was applied."""
+    """Show the version, and whether the store holds this gateway's config file."""
     sync = request.services.config
-    problems = [ConfigProblem(file=str(path), **asdict(problem)) for path, problem in sync.config.problems]
-    config = (
-        ConfigStatus(path=str(sync.path), applied=sync.config.is_valid, problems=problems)
-        if sync.path
-        else None
+    return answer(Status(version=__version__, config=await _config_status(sync) if sync else None))
+
+
+@operations.add("POST", "/config/release", answers={200: Released})
+async def release_config(request: AdminRequest) -> Response:
+    """Hand the config file's entries to the API. They go on serving, with their secrets."""
+    return answer(Released(**asdict(await release(request.state))))
+
+
+async def _config_status(sync: ConfigSync) -> ConfigStatus:
+    outcome = await sync.outcome()
+    return ConfigStatus(
+        path=str(sync.path),
+        applied=outcome.standing == "applied",
+        state=outcome.standing,
+        reason=outcome.reason,
+        problems=[ConfigProblem(file=str(path), **asdict(problem)) for path, problem in outcome.problems],
     )
-    return answer(Status(version=__version__, config=config))

@@ -16,6 +16,7 @@ _MODULES = {
     "routes": "routes",
     "bridges": "bridges",
     "specs": "specs",
+    "config": "config",
     "keys": "keys",
     "calls": "calls",
     "approvals": "approvals",

@@ -8,6 +8,7 @@ from ravensport.console.charts import HOURS, Chart
 from ravensport.console.pages import Pages, Section
 from ravensport.console.paging import listing_of
 from ravensport.console.visit import Visit
+from ravensport.registry.config_plan import owned_by_file, release
 from ravensport.snapshot import LiveRoute
 
 SECTION = Section("Overview", "", "overview")
@@ -16,7 +17,7 @@ pages = Pages(SECTION)
 
 @pages.get("")
 async def show(visit: Visit) -> Response:
-    snapshot = visit.state.snapshot
+    snapshot, config = visit.state.snapshot, visit.services.config
     listing = listing_of(visit, snapshot.bridges)
     slugs = [bridge.slug for bridge in listing.entries]
     # A second ahead, so that a call of this instant falls inside the last hour.
@@ -32,8 +33,17 @@ async def show(visit: Visit) -> Response:
             not bridge.fault and _can_call(snapshot.routes[bridge.record.route])
             for bridge in snapshot.bridges.values()
         ),
-        config=visit.services.config,
+        config=config,
+        outcome=await config.outcome() if config else None,
+        owned=owned_by_file(snapshot),
     )
+
+
+@pages.post("/config/release")
+async def release_config(visit: Visit) -> Response:
+    if await release(visit.state):
+        return visit.redirect("", "The config file's entries can be edited here.")
+    return visit.redirect("", "The config file owns nothing, so nothing was changed.")
 
 
 def _can_call(live: LiveRoute) -> bool:

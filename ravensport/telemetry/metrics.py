@@ -1,6 +1,7 @@
 """Prometheus metrics. With several workers, each writes to a folder that a scrape of any one adds up."""
 
 import os
+from functools import cached_property
 from typing import Any
 
 from prometheus_client import (
@@ -73,6 +74,19 @@ class Metrics:
             self._routes.add(route)
         self._renewals.labels(route if route in self._routes else _OTHER, outcome).inc()
 
+    def set_config_applied(self, is_applied: bool) -> None:
+        self._config_applied.set(is_applied)
+
+    @cached_property
+    def _config_applied(self) -> Gauge:
+        """Made on first use, so that a gateway without a config file raises no alert."""
+        return Gauge(
+            "ravensport_config_applied",
+            "1 while the store holds this gateway's config file.",
+            registry=self._registry,
+            multiprocess_mode="livemin",
+        )
+
     def exposition(self) -> bytes:
         if WORKERS_FOLDER not in os.environ:
             return generate_latest(self._registry)
@@ -82,5 +96,5 @@ class Metrics:
 
 
 def forget_worker(pid: int) -> None:
-    """Its counts stay, and its calls in flight go."""
+    """Its counts stay, and its gauges go."""
     multiprocess.mark_process_dead(pid)  # type: ignore[no-untyped-call]

@@ -41,6 +41,7 @@ OPERATIONS = {
     ("GET", "/calls"): None,
     ("GET", "/approvals"): None,
     ("GET", "/status"): None,
+    ("POST", "/config/release"): None,
     ("DELETE", "/bridges/{slug}"): None,
 }
 # These succeed only where a sign-in or an approval waits, so here they answer with a problem.

@@ -78,7 +78,7 @@ def test_a_slip_is_refused_at_its_line(read, text, line, told):
     problem = config.problems[0][1]
     assert problem.line == line
     assert told in problem.message
-    assert SECRET not in str(config.describe_problems())
+    assert SECRET not in str(config.problems)
 
 
 @pytest.mark.parametrize(
@@ -92,7 +92,7 @@ def test_a_slip_is_refused_at_its_line(read, text, line, told):
 )
 def test_a_secret_that_is_not_to_be_had_only_disables_its_route(read, source, fault):
     config = read(with_secret(source))
-    assert (config.is_valid, config.routes["api"].fault) == (True, fault)
+    assert (config.is_valid, [found.fault for found in config.routes["api"].missing]) == (True, [fault])
 
 
 def test_a_bridge_takes_oauth_and_approval(read):
@@ -100,6 +100,9 @@ def test_a_bridge_takes_oauth_and_approval(read):
     assert (entry.oauth, entry.approval) == (True, "destructive")
 
 
-@pytest.mark.parametrize(("text", "code"), [("", "empty"), (BRIDGE, "unknown-route")])
-def test_what_may_be_meant_gets_a_warning(read, text, code):
-    assert [(problem.severity, problem.code) for _, problem in read(text).problems] == [("warning", code)]
+@pytest.mark.parametrize(
+    ("text", "found"),
+    [("", [("error", "empty")]), ("[bridges]", []), (BRIDGE, [("warning", "unknown-route")])],
+)
+def test_a_file_may_declare_little_but_not_be_empty(read, text, found):
+    assert [(problem.severity, problem.code) for _, problem in read(text).problems] == found

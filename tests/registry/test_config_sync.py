@@ -2,7 +2,9 @@ import json
 
 import pytest
 
+from tests.console.client import signed_in
 from tests.support.gateway import Bridge, eventually, one_tool, run_command, running_gateway
+from tests.support.metrics import metric, scrape
 
 ROUTE = """
 [routes.api]
@@ -129,7 +131,7 @@ def test_the_file_owns_an_entry_until_it_leaves(site, upstream):
         assert {(found.status_code, "config file" in found.text) for found in refusals} == {(409, True)}
 
         def leave():
-            site.declare("")
+            site.declare("[bridges]")
             eventually(lambda: bridge.post("tools/list").status_code == 403)
 
         leave()
@@ -151,7 +153,45 @@ def test_a_declared_bridge_waits_for_a_route_that_comes_by_api(site, upstream):
     site.declare("")
     with running_gateway(*site.options) as gateway:
         site.declare(BRIDGE)
-        eventually(lambda: not status(gateway)["applied"])
+        eventually(lambda: "unknown-route" in gateway.log)
         gateway.put_route(upstream.url, "api")
         eventually(lambda: status(gateway)["applied"])
         assert site.sent_by(open_bridge(gateway)) == ("/one", None)
+
+
+def test_a_gateway_without_the_file_changes_nothing_until_it_releases_the_entries(site, upstream):
+    site.declare(ROUTE + BRIDGE + 'approval = "destructive"')
+    with running_gateway(*site.options) as first, running_gateway(site.options[0]) as second:
+        bridge = open_bridge(first)
+        assert site.sent_by(bridge) == site.sent_by(open_bridge(second)) == ("/one", "Bearer first-secret")
+        assert (status(first)["applied"], status(second)) == (True, None)
+        assert "config_applied" not in scrape(second)
+
+        assert "routes 'api'; bridges 'notes'" in second.command("config", "release").stdout
+        assert (status(first)["applied"], status(first)["state"]) == (False, "released")
+        told = first.command("config")
+        assert (told.returncode, "handed to the API" in told.stdout) == (1, True)
+        assert first.admin.put("/routes/api", json={"base_url": f"{upstream.url}/v2"}).status_code == 200
+        assert site.sent_by(bridge) == ("/v2/one", "Bearer first-secret")
+        assert first.admin.get("/bridges/notes").json()["approval"] == "destructive"
+
+        site.declare(BRIDGE)
+        eventually(lambda: status(first)["applied"])
+        owners = [first.admin.get(at).json()["owner"] for at in ("/routes/api", "/bridges/notes")]
+        assert owners == ["api", "config"]
+        with signed_in(first) as console:
+            page = console.get("")
+            assert "keeps approval" in page.text
+            assert "can be edited here" in console.submit(page, "/config/release").text
+        assert first.admin.patch("/bridges/notes", json={"enabled": False}).status_code == 200
+
+
+def test_a_refused_edit_shows_in_the_metrics_of_all_workers(site):
+    with running_gateway(*site.options, "--workers", 2) as gateway:
+        eventually(lambda: gateway.log.count("is ready") == 2, 60)
+        assert metric(gateway, "config_applied") == 1
+        site.declare("")
+        eventually(lambda: gateway.log.count("was refused") == 2)
+        assert "\nravensport_config_applied 0.0" in scrape(gateway)
+        site.declare(ROUTE + BRIDGE)
+        eventually(lambda: metric(gateway, "config_applied") == 1)
