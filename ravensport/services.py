@@ -6,6 +6,7 @@ from collections.abc import AsyncIterator, Awaitable, Callable
 from contextlib import aclosing, asynccontextmanager
 from dataclasses import dataclass, field
 
+from ravensport.gateway.admin_token import AdminToken
 from ravensport.gateway.approvals import Approvals
 from ravensport.gateway.calls import Gateway
 from ravensport.registry.config_plan import owned_by_file
@@ -42,7 +43,7 @@ class Services:
     connector: Connector
     approvals: Approvals
     metrics: Metrics
-    admin_token: str = field(repr=False)
+    admin_token: AdminToken
     draining: asyncio.Event = field(default_factory=asyncio.Event)
 
 
@@ -105,7 +106,7 @@ async def running_services(settings: Settings) -> AsyncIterator[Services]:
                 connector,
                 approvals,
                 metrics,
-                admin_token,
+                AdminToken(admin_token),
             )
 
 

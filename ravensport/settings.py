@@ -17,6 +17,7 @@ from ravensport.documents.text import read_secret_file
 from ravensport.problems import Refused
 
 MIN_SECRET_KEY_LENGTH = 32
+MIN_ADMIN_TOKEN_LENGTH = 32
 
 SecretName = Literal["admin_token", "secret_key", "new_secret_key", "database_url"]
 
@@ -103,10 +104,22 @@ class Settings(BaseSettings):
 
     def find(self, name: SecretName) -> str | None:
         """A secret that was supplied, or that an earlier start left in the data folder."""
-        kept = self.path_of(name)
-        return self.supplied(name) or (_read(kept) if os.path.exists(kept) else None)  # noqa: PTH110
+        is_kept = os.path.exists(self.path_of(name))  # noqa: PTH110
+        return self.supplied(name) or (self._take_kept(name) if is_kept else None)
 
     def find_admin_token(self) -> str | None:
+        """For a gateway that starts. A command only passes the token on, so it takes one of any length."""
+        token = self._sendable_admin_token()
+        if token and len(token) < MIN_ADMIN_TOKEN_LENGTH:
+            source = "RAVENSPORT_ADMIN_TOKEN" if self.admin_token else self.admin_token_file
+            raise SetupError(
+                f"The admin token in {source or self.path_of('admin_token')} needs at least"
+                f" {MIN_ADMIN_TOKEN_LENGTH} characters, so that it cannot be guessed."
+                " `openssl rand -hex 32` makes one."
+            )
+        return token
+
+    def _sendable_admin_token(self) -> str | None:
         token = self.find("admin_token")
         if token and not re.fullmatch("[!-~]([ -~]*[!-~])?", token):
             raise SetupError(
@@ -116,7 +129,7 @@ class Settings(BaseSettings):
         return token
 
     def existing_admin_token(self) -> str:
-        if token := self.find_admin_token():
+        if token := self._sendable_admin_token():
             return token
         raise SetupError(
             f"There is no admin token in {self.data_dir}. Start the gateway first, give its --data-dir,"
@@ -132,16 +145,23 @@ class Settings(BaseSettings):
             os.fsync(file.fileno())
         try:
             self.path_of(name).hardlink_to(draft)
-        except FileExistsError:
+        except (FileExistsError, FileNotFoundError):  # The winner may have removed this draft already.
             pass
         except OSError:  # Some network and shared-folder mounts have no links.
             draft.replace(self.path_of(name))
-        draft.unlink(missing_ok=True)
         # Its name must be on disk too, before anything is encrypted under it.
         with suppress(OSError):
             os.fsync(folder := os.open(self.data_dir, os.O_RDONLY))
             os.close(folder)
-        return _read(self.path_of(name))
+        return self._take_kept(name)
+
+    def _take_kept(self, name: SecretName) -> str:
+        """Once a secret is in its place, no draft of it is of use: ours, a rival's or a killed process's."""
+        secret = _read(self.path_of(name))
+        with suppress(OSError):
+            for draft in self.data_dir.glob(f".{name}.{'[0-9a-f]' * 8}"):
+                draft.unlink(missing_ok=True)
+        return secret
 
     def path_of(self, name: SecretName) -> Path:
         return self.data_dir / name.replace("_", "-")

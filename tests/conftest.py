@@ -33,7 +33,7 @@ def postgresql():
 def store_settings(request, tmp_path):
     """For opening an empty store in the test's own process, once on each database."""
     url = request.getfixturevalue("postgresql").new_database() if request.param == "postgresql" else None
-    supplied = {"database_url": url, "secret_key": "k" * 32, "admin_token": "token"}
+    supplied = {"database_url": url, "secret_key": "k" * 32, "admin_token": "t" * 32}
     return Settings(data_dir=tmp_path, **supplied, **{f"{name}_file": None for name in supplied})
 
 

@@ -29,7 +29,7 @@ _HEADERS = {"Cache-Control": "no-store", "X-Content-Type-Options": "nosniff"}
 
 def admin_routes(services: Services) -> list[Route]:
     async def description(request: Request) -> Response:
-        authorize(request, services)
+        await authorize(request, services)
         return JSONResponse(
             describe(OPERATIONS, public_address(request, services.settings.public_url) + PREFIX)
         )
@@ -38,7 +38,7 @@ def admin_routes(services: Services) -> list[Route]:
         by_method = {operation.method: operation for operation in OPERATIONS if operation.path == path}
 
         async def endpoint(request: Request) -> Response:
-            authorize(request, services)
+            await authorize(request, services)
             response = await _run(
                 by_method.get(request.method) or by_method["GET"], AdminRequest(request, services)
             )

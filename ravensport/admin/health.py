@@ -28,7 +28,7 @@ def health_routes(services: Services) -> list[Route]:
         )
 
     async def metrics(request: Request) -> Response:
-        authorize(request, services)
+        await authorize(request, services, "/metrics")
         return Response(
             await asyncio.to_thread(services.metrics.exposition), media_type=CONTENT_TYPE_PLAIN_0_0_4
         )

@@ -1,6 +1,5 @@
 """How an operation is declared, and what its handler is given. The API's description is made from these."""
 
-import hmac
 from collections.abc import Awaitable, Callable, Mapping
 from dataclasses import dataclass, field
 from typing import Any
@@ -22,8 +21,8 @@ from ravensport.web.requests import bearer_token, public_address, read_body
 _MAX_JSON_BYTES = 1024 * 1024
 
 
-def authorize(request: Request, services: Services) -> None:
-    if not hmac.compare_digest(bearer_token(request).encode("latin-1"), services.admin_token.encode()):
+async def authorize(request: Request, services: Services, place: str = "the admin API") -> None:
+    if not await services.admin_token.admits(bearer_token(request), place, request.client):
         detail = "Send the admin token as 'Authorization: Bearer TOKEN'. `ravensport admin-token` prints it."
         raise HTTPException(401, detail, {"WWW-Authenticate": 'Bearer realm="RavensPort admin"'})
 

@@ -17,11 +17,11 @@ class Passes:
 
     async def issue(self, services: Services) -> str:
         value = secrets.token_urlsafe(32)
-        await services.sealed.change(self._label(value), lambda _: _seal_of(services), self.seconds)
+        await services.sealed.change(self._label(value), lambda _: services.admin_token.digest, self.seconds)
         return value
 
     async def holds(self, services: Services, value: str) -> bool:
-        return bool(value) and await services.sealed.get(self._label(value)) == _seal_of(services)
+        return bool(value) and await services.sealed.get(self._label(value)) == services.admin_token.digest
 
     async def end(self, services: Services, value: str) -> bool:
         """Whether it held until now. Of several who end it at once, that is so for one."""
@@ -34,15 +34,9 @@ class Passes:
 
 SESSIONS = Passes("session", 12 * 3600)
 LINKS = Passes("link", 3600)
-KNOWN_BROWSERS = Passes("browser", 90 * 86_400)
-"""These open nothing. They only keep a browser that once signed in clear of strangers' failures."""
 
 SESSION_COOKIE = "ravensport_session"
 
 
 def csrf_token(session: str) -> str:
     return hmac.new(session.encode(), b"csrf", "sha256").hexdigest()
-
-
-def _seal_of(services: Services) -> str:
-    return digest_of(services.admin_token)

@@ -1,22 +1,15 @@
 """Signing in and out."""
 
-import hmac
-
 from starlette.responses import Response
 
 from ravensport.console.pages import Pages
-from ravensport.console.sessions import KNOWN_BROWSERS, LINKS, SESSION_COOKIE, SESSIONS
-from ravensport.console.throttle import Throttle, network_of
+from ravensport.console.sessions import LINKS, SESSION_COOKIE, SESSIONS
 from ravensport.console.visit import PREFIX, Visit, within_console
-from ravensport.problems import counted
 from ravensport.services import Services
 
 pages = Pages()
 
-_BROWSER_COOKIE = "ravensport_browser"
 _MAX_FORM_BYTES = 64 * 1024
-
-_throttle = Throttle()
 
 
 async def one_time_link(services: Services, address: str) -> str:
@@ -36,15 +29,8 @@ async def show(visit: Visit) -> Response:
 
 @pages.post("/sign-in", public=True, max_bytes=_MAX_FORM_BYTES)
 async def sign_in(visit: Visit) -> Response:
-    wanted, client = visit.form["next"], visit.http.client
-    who = await _known_browser(visit) or network_of(client.host if client else "")
-    if wait := _throttle.wait_of(who):
-        refusal = f"Too many wrong tokens. Try again in {counted(wait, 'second')}."
-        response = visit.page("sign_in.html", 429, next=wanted, refusal=refusal)
-        response.headers["Retry-After"] = str(wait)
-        return response
-    if not hmac.compare_digest(visit.form["token"].encode(), visit.services.admin_token.encode()):
-        _throttle.note_failure(who)
+    wanted = visit.form["next"]
+    if not await visit.services.admin_token.admits(visit.form["token"], "the console", visit.http.client):
         return visit.page("sign_in.html", 403, next=wanted, refusal="That is not the admin token.")
     return await _admit(visit, wanted)
 
@@ -62,13 +48,4 @@ async def _admit(visit: Visit, wanted: str) -> Response:
     await SESSIONS.end(services, visit.http.cookies.get(SESSION_COOKIE, ""))
     response = visit.redirect(within_console(wanted))
     visit.set_cookie(response, SESSION_COOKIE, await SESSIONS.issue(services), SESSIONS.seconds)
-    if not await _known_browser(visit):
-        visit.set_cookie(
-            response, _BROWSER_COOKIE, await KNOWN_BROWSERS.issue(services), KNOWN_BROWSERS.seconds
-        )
     return response
-
-
-async def _known_browser(visit: Visit) -> str | None:
-    value = visit.http.cookies.get(_BROWSER_COOKIE, "")
-    return value if await KNOWN_BROWSERS.holds(visit.services, value) else None

@@ -124,15 +124,16 @@ def test_the_mcp_endpoint(world, caller, era, header):
             assert answer.json()["error"]["message"].startswith("Unknown tool")
 
 
-@pytest.mark.parametrize("caller", [caller for caller in CALLERS if caller != "admin"])
-def test_the_admin_api_and_the_metrics_refuse(gateway, world, caller):
-    endpoints = [(operation.method, f"/admin/api{operation.path}") for operation in OPERATIONS]
-    headers = bearer(world.secrets[caller])
-    for method, path in [*endpoints, ("GET", "/admin/api/openapi.json"), ("GET", "/metrics")]:
-        answer = gateway.http.request(
-            method, filled(world, path), json={"decision": "approve"}, headers=headers
-        )
-        assert answer.status_code == 401, (method, path)
+def test_the_admin_api_and_the_metrics_refuse(gateway, world):
+    endpoints = [(operation.method, filled(world, f"/admin/api{operation.path}")) for operation in OPERATIONS]
+    requests = [
+        (method, path, bearer(world.secrets[caller]))
+        for method, path in [*endpoints, ("GET", "/admin/api/openapi.json"), ("GET", "/metrics")]
+        for caller in CALLERS
+        if caller != "admin"
+    ]
+    for request, answer in zip(requests, gateway.at_once(requests), strict=True):
+        assert answer.status_code == 401, request
 
 
 @pytest.mark.parametrize("path", ["/admin/api/bridges/{slug}/keys", "/admin/api/approvals/{id}", "/metrics"])

@@ -14,7 +14,7 @@ from tests.support.postgresql import running_postgresql
 @pytest.fixture(scope="module", params=["sqlite", "postgresql"])
 def pair(request, tmp_path_factory):
     folder = tmp_path_factory.mktemp("pair")
-    env = {"RAVENSPORT_SECRET_KEY": "k" * 32, "RAVENSPORT_ADMIN_TOKEN": "shared-admin-token"}
+    env = {"RAVENSPORT_SECRET_KEY": "k" * 32, "RAVENSPORT_ADMIN_TOKEN": "t" * 32}
     with ExitStack() as stack:
         if request.param == "postgresql":
             env["RAVENSPORT_DATABASE_URL"] = stack.enter_context(running_postgresql())

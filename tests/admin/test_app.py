@@ -81,12 +81,14 @@ def assert_problem(response, status=None):
 def test_every_operation_needs_the_admin_token(gateway, bridge):
     token = gateway.admin.headers["authorization"].removeprefix("Bearer ")
     wrong = ["Bearer", f"Bearer {token}x", f"Basic {token}", token, f"Bearer {bridge.key}", b"Bearer \xff"]
-    for method, path in [*OPERATIONS, ("GET", "/openapi.json")]:
-        url = "/admin/api" + re.sub(r"\{\w+\}", bridge.slug, path)
-        for headers in ({}, *({"Authorization": value} for value in wrong)):
-            refused = gateway.http.request(method, url, headers=headers)
-            assert_problem(refused, 401)
-            assert refused.headers["www-authenticate"].startswith("Bearer")
+    requests = [
+        (method, "/admin/api" + re.sub(r"\{\w+\}", bridge.slug, path), headers)
+        for method, path in [*OPERATIONS, ("GET", "/openapi.json")]
+        for headers in ({}, *({"Authorization": value} for value in wrong))
+    ]
+    for refused in gateway.at_once(requests):
+        assert_problem(refused, 401)
+        assert refused.headers["www-authenticate"].startswith("Bearer")
 
 
 @pytest.mark.parametrize(

@@ -5,7 +5,6 @@ from contextlib import closing
 
 import pytest
 
-from ravensport.console.throttle import Throttle, network_of
 from ravensport.store.records import digest_of
 from tests.console.client import SESSION, Page, signed_in, token_of, visiting
 from tests.e2e.test_demo import running_demo
@@ -23,7 +22,6 @@ def attributes_of(response):
 
 @pytest.fixture(scope="module")
 def proxied(tmp_path_factory):
-    """Behind a trusted proxy, so that each test can come from an address of its own."""
     env = {"RAVENSPORT_TRUSTED_PROXIES": "127.0.0.1", "RAVENSPORT_PUBLIC_URL": "https://mcp.example.com"}
     with running_gateway(tmp_path_factory.mktemp("proxied"), env=env) as running:
         yield running
@@ -64,7 +62,7 @@ def test_sign_out_ends_that_session_alone(gateway, console):
 def test_a_session_holds_on_another_process_unless_its_token_differs(tmp_path):
     with running_gateway(tmp_path) as first, signed_in(first) as console:
         session = console.http.cookies[SESSION]
-        with running_gateway(tmp_path, env={"RAVENSPORT_ADMIN_TOKEN": "another-admin-token"}) as changed:
+        with running_gateway(tmp_path, env={"RAVENSPORT_ADMIN_TOKEN": "t" * 32}) as changed:
             assert not is_signed_in(changed, session)
         with running_gateway(tmp_path) as second:
             assert is_signed_in(second, session)
@@ -75,7 +73,6 @@ def test_a_session_holds_on_another_process_unless_its_token_differs(tmp_path):
 def test_a_session_and_the_admin_token_do_not_stand_in_for_each_other(gateway, console):
     assert console.http.get("/admin/api/routes").status_code == 401
     assert not is_signed_in(gateway, token_of(gateway))
-    assert not is_signed_in(gateway, console.http.cookies["ravensport_browser"])
 
 
 def test_sign_in_returns_to_the_page_that_was_asked_for(gateway):
@@ -99,43 +96,6 @@ def test_sign_in_returns_to_the_page_that_was_asked_for(gateway):
 def test_sign_in_leads_nowhere_but_into_the_console(gateway, console, wanted):
     assert console.sign_in(token_of(gateway), next=wanted).headers["location"] == "/admin"
     assert console.http.get("/admin/sign-in", params={"next": wanted}).headers["location"] == "/admin"
-
-
-def test_guessing_is_throttled_but_not_for_a_known_browser_or_another_address(proxied):
-    token, shared = token_of(proxied), {"X-Forwarded-For": "192.0.2.1"}
-    with visiting(proxied, headers=shared) as operator, visiting(proxied, headers=shared) as stranger:
-        operator.sign_in(token)
-        operator.submit(operator.get(""), "/sign-out")
-        assert [stranger.sign_in(f"guess é{number}").status_code for number in range(6)] == [403] * 5 + [429]
-        refused = stranger.sign_in(token)
-        assert refused.status_code == 429
-        assert 0 < int(refused.headers["retry-after"]) <= 30
-        assert SESSION not in stranger.http.cookies
-        assert operator.sign_in(token).status_code == 303
-    with visiting(proxied, headers={"X-Forwarded-For": "192.0.2.2"}) as elsewhere:
-        assert elsewhere.sign_in(token).status_code == 303
-
-
-def test_the_wait_ends(monkeypatch):
-    throttle, start = Throttle(), time.monotonic()
-    for _ in range(5):
-        throttle.note_failure("a")
-    assert throttle.wait_of("a")
-    monkeypatch.setattr(time, "monotonic", lambda: start + 60)
-    assert not throttle.wait_of("a")
-
-
-@pytest.mark.parametrize(
-    ("one", "other", "alike"),
-    [
-        ("2001:db8::1", "2001:db8::2", True),
-        ("2001:db8::1", "2001:db8:1::1", False),
-        ("::ffff:192.0.2.1", "192.0.2.1", True),
-        ("::ffff:192.0.2.1", "::ffff:192.0.2.2", False),
-    ],
-)
-def test_who_counts_as_one_guesser(one, other, alike):
-    assert (network_of(one) == network_of(other)) == alike
 
 
 def test_the_demos_link_signs_in_once(gateway, tmp_path):

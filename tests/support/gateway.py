@@ -8,8 +8,10 @@ import subprocess
 import sys
 import tempfile
 import time
-from contextlib import contextmanager
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing, contextmanager
 from dataclasses import dataclass
+from http.client import HTTPConnection
 from pathlib import Path
 
 import httpx
@@ -135,6 +137,18 @@ class Gateway:
     @property
     def log(self):
         return self.log_file.read_text(encoding="utf-8")
+
+    def at_once(self, requests):
+        """The answers to these (method, path, headers), side by side, since wrong admin tokens wait."""
+
+        def ask(method, path, headers):
+            with closing(HTTPConnection(httpx.URL(self.url).netloc.decode(), timeout=60)) as connection:
+                connection.request(method, path, headers=headers)
+                answer = connection.getresponse()
+                return httpx.Response(answer.status, headers=answer.getheaders(), content=answer.read())
+
+        with ThreadPoolExecutor(min(len(requests), 400)) as pool:
+            return list(pool.map(lambda request: ask(*request), requests))
 
     def put_route(self, base_url, name=None, **route):
         name = name or unique("route")

@@ -38,11 +38,13 @@ class Cluster:
     def sql(self, statement, url=None):
         return self.run("psql", "-XAtc", statement, url or self.url())
 
-    def start(self):
+    def start(self, *settings):
         listening = ["-h", "127.0.0.1", "-p", str(self.port), "-k", ""]
         with self._log.open("wb") as output:
             self._server = subprocess.Popen(
-                [self._programs / "postgres", "-D", "data", "-F", *listening], stderr=output, **self._options
+                [self._programs / "postgres", "-D", "data", "-F", *listening, *settings],
+                stderr=output,
+                **self._options,
             )
 
         def is_ready():
@@ -50,6 +52,20 @@ class Cluster:
             return "ready to accept connections" in self._log.read_text()
 
         eventually(is_ready, 60)
+
+    @contextmanager
+    def with_tls(self, certificate):
+        """Offers TLS for a while, with this certificate of trustme's."""
+        certificate.private_key_and_cert_chain_pem.write_to_path(file := self._log.with_name("server.pem"))
+        os.chown(file, self._options.get("user", -1), -1)
+        file.chmod(0o600)
+        self.stop()
+        self.start("--ssl=on", f"--ssl_cert_file={file}", f"--ssl_key_file={file}")
+        try:
+            yield
+        finally:
+            self.stop()
+            self.start()
 
     def stop(self):
         self._server.send_signal(signal.SIGINT)
@@ -96,7 +112,7 @@ def replica_settings(url):
     return {
         "RAVENSPORT_DATABASE_URL": url,
         "RAVENSPORT_SECRET_KEY": "k" * 32,
-        "RAVENSPORT_ADMIN_TOKEN": "shared-admin-token",
+        "RAVENSPORT_ADMIN_TOKEN": "t" * 32,
     }
 
 
