@@ -7,10 +7,8 @@ import shutil
 import signal
 import socket
 import sys
-import tempfile
 from collections.abc import Callable
 from importlib.resources import files
-from pathlib import Path
 
 from ravensport import server
 from ravensport.clients import CLIENTS
@@ -21,6 +19,7 @@ from ravensport.registry.keys import create_key
 from ravensport.registry.routes import put_route
 from ravensport.services import Services
 from ravensport.settings import Settings
+from ravensport.store.scratch import scratch_folder
 
 SLUG = "tasks"
 _ROUTE = "tracker"
@@ -36,9 +35,9 @@ def serve_demo(settings: Settings, listener: socket.socket, say: Callable[[str],
     if sys.platform != "win32" and signal.getsignal(signal.SIGHUP) == signal.SIG_DFL:
         # Closing the terminal is a common way to end a demo, and must not leave its folder behind.
         signal.signal(signal.SIGHUP, lambda *_: signal.raise_signal(signal.SIGTERM))
-    with tempfile.TemporaryDirectory(prefix="ravensport-demo-") as folder:
+    with scratch_folder("ravensport-demo-") as folder:
         server.run(
-            _serve(settings.model_copy(update={**_UNSET, "data_dir": Path(folder)}), listener, say), settings
+            _serve(settings.model_copy(update={**_UNSET, "data_dir": folder}), listener, say), settings
         )
 
 

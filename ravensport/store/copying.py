@@ -1,10 +1,10 @@
 """Copies of a whole SQLite store: to a file, or to PostgreSQL. Neither needs the secret key."""
 
 import os
+import signal
 import sqlite3
-import tempfile
-from collections.abc import AsyncGenerator, AsyncIterator
-from contextlib import aclosing, asynccontextmanager, closing
+from collections.abc import AsyncGenerator, AsyncIterator, Iterator
+from contextlib import aclosing, asynccontextmanager, closing, contextmanager
 from pathlib import Path
 from typing import Any
 
@@ -15,6 +15,7 @@ from ravensport.settings import Settings, SetupError
 from ravensport.store import migrations, tables
 from ravensport.store.database import Database
 from ravensport.store.opening import connect
+from ravensport.store.scratch import scratch_folder
 
 # A manifest or a spec may hold megabytes.
 _BATCH_ROWS = {tables.revisions: 20, tables.spec_contents: 1}
@@ -28,9 +29,11 @@ async def back_up(settings: Settings, target: Path) -> None:
         if os.path.lexists(target):
             raise SetupError(f"{target} exists already. Name a new file.")
         try:
-            with tempfile.TemporaryDirectory(dir=target.parent, prefix=".backup-") as folder:
-                (draft := Path(folder, "draft").absolute()).touch(mode=0o600)
+            with _stopping_in_order(), scratch_folder(".ravensport-backup-", target.parent) as folder:
+                (draft := folder / "draft").touch(mode=0o600)
                 with closing(sqlite3.connect(database.file, timeout=settings.database_timeout_s)) as source:
+                    # A signal's handler runs only when Python code does.
+                    source.set_progress_handler(lambda: None, 10_000)
                     source.execute("VACUUM INTO ?", (str(draft),))
                 with draft.open("r+b") as written:
                     os.fsync(written.fileno())
@@ -38,6 +41,22 @@ async def back_up(settings: Settings, target: Path) -> None:
         except (OSError, sqlite3.Error) as error:
             reason = getattr(error, "strerror", error)
             raise SetupError(f"Cannot back up {database.file} to {target}: {reason}.") from None
+
+
+@contextmanager
+def _stopping_in_order() -> Iterator[None]:
+    """A signal to stop raises, so that cleaning up still happens."""
+    numbers = [getattr(signal, name) for name in ("SIGINT", "SIGTERM", "SIGHUP") if hasattr(signal, name)]
+    before = {
+        number: signal.signal(number, signal.default_int_handler)
+        for number in numbers
+        if signal.getsignal(number) != signal.SIG_IGN
+    }
+    try:
+        yield
+    finally:
+        for number, handler in before.items():
+            signal.signal(number, handler)
 
 
 async def copy_to_postgresql(settings: Settings, url: str | None) -> dict[str, int]:
