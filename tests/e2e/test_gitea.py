@@ -4,6 +4,7 @@ import asyncio
 import base64
 import json
 import subprocess
+from urllib.parse import quote
 
 import httpx
 import pytest
@@ -16,6 +17,7 @@ from tests.support.requirements import REPOSITORY, node_project, program
 MANIFEST = (REPOSITORY / "manifests/gitea.json").read_bytes()
 DECLARED = json.loads(MANIFEST)
 TOOLS = [tool["name"] for tool in DECLARED["tools"]]
+LOOKALIKES = ["main/README.md", "docs/setup.md", "v1/README.md", "pages/[id].js", "pages/i.js", "a%20b #?.md"]
 
 
 @pytest.fixture(scope="module")
@@ -118,3 +120,46 @@ def test_every_tool_works(gitea, bridge, direct):
     assert len(read("get_pull_request", pull, part="commits")) == 1
     assert read("get_pull_request", pull, part="reviews") == []
     assert used == set(TOOLS)
+
+
+@pytest.fixture(scope="module")
+def lookalikes(gitea, bridge, direct):
+    """Calls a tool on a repository whose folders are named like its refs. Each file holds its own path."""
+    created = {"name": "alike", "auto_init": True, "default_branch": "main", "issue_labels": "Default"}
+    direct.post("/user/repos", json=created).raise_for_status()
+    api = f"/repos/{gitea.user}/alike"
+    for path in (*LOOKALIKES, "on-branch.md"):
+        file = {"content": base64.b64encode(path.encode()).decode(), "message": path}
+        branch = {} if path in LOOKALIKES else {"new_branch": "docs"}
+        direct.post(f"{api}/contents/{quote(path)}", json=file | branch).raise_for_status()
+    direct.post(f"{api}/tags", json={"tag_name": "v1", "target": "main"}).raise_for_status()
+    return lambda tool, **arguments: bridge.call({"owner": gitea.user, "repo": "alike"} | arguments, tool)
+
+
+@pytest.mark.parametrize("ref", ["HEAD", "main", "docs", "v1"])
+def test_a_path_is_never_read_as_a_ref(lookalikes, ref):
+    assert [lookalikes("read_file", path=path, ref=ref).text for path in LOOKALIKES] == LOOKALIKES
+    assert lookalikes("read_file", path="on-branch.md", ref=ref).is_error == (ref != "docs")
+
+
+def test_a_file_is_not_read_without_a_ref(lookalikes):
+    refused = lookalikes("read_file", path="main/README.md")
+    assert (refused.is_error, "'ref'" in refused.text) == (True, True)
+
+
+def test_a_path_is_never_read_as_a_pattern(lookalikes):
+    def messages(path):
+        commits = json.loads(lookalikes("list_commits", path=path).text)
+        return [commit["commit"]["message"].strip() for commit in commits]
+
+    assert [messages(path) for path in LOOKALIKES] == [[path] for path in LOOKALIKES]
+    assert messages("docs") == ["docs/setup.md"]
+
+
+def test_a_space_does_not_drop_a_label_from_the_filter(lookalikes):
+    ids = {label["name"]: label["id"] for label in json.loads(lookalikes("list_labels").text)}
+    lookalikes("create_issue", title="One", labels=[ids["bug"]])
+    lookalikes("create_issue", title="Both", labels=[ids["bug"], ids["help wanted"]])
+    [found] = json.loads(lookalikes("list_issues", labels="bug,help wanted").text)
+    assert found["title"] == "Both"
+    assert lookalikes("list_issues", labels="bug, help wanted").is_error
