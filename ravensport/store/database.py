@@ -11,6 +11,7 @@ from sqlalchemy.ext.asyncio import AsyncConnection
 
 from ravensport.settings import Settings, SetupError
 from ravensport.store.postgresql import PostgreSQL
+from ravensport.store.postgresql_url import UnusableUrl
 from ravensport.store.sqlite import SQLite
 
 
@@ -31,6 +32,8 @@ class Database:
             raise SetupError(
                 "PostgreSQL needs its driver. Install RavensPort with the extra 'postgres'."
             ) from None
+        except UnusableUrl as error:
+            raise SetupError(f"The URL of the database {name} cannot be used: {error}") from None
 
     async def close(self) -> None:
         await self._backend.close()

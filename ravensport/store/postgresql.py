@@ -1,6 +1,8 @@
 """PostgreSQL's side of a transaction: its write lock, and giving up on a server that has gone silent."""
 
 import asyncio
+import secrets
+import ssl
 import time
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
@@ -9,6 +11,9 @@ from weakref import WeakSet
 
 from sqlalchemy import URL, Connection, event
 from sqlalchemy.ext.asyncio import AsyncConnection, create_async_engine
+from sqlalchemy.util import await_
+
+from ravensport.store.postgresql_url import NAME_THE_CA, address_of
 
 WRITE_LOCK = int.from_bytes(b"ravens")
 
@@ -25,21 +30,43 @@ class PostgreSQL:
     def __init__(self, url: URL, timeout_s: float) -> None:
         import asyncpg  # type: ignore[import-untyped]
 
-        # asyncpg reads libpq's options, such as sslmode, only from a URL of its own.
-        dsn = url.set(drivername="postgresql").render_as_string(hide_password=False)
-
-        async def dial() -> Any:
-            self._sockets.add(socket := await asyncpg.connect(dsn, timeout=None))
-            return socket
-
+        self._connect = asyncpg.connect
+        self._address = address_of(url)
         self._timeout_s = timeout_s
         self._sockets: WeakSet[Any] = WeakSet()
         self._is_silent = False
         self._connecting = 0
         self.engine = create_async_engine(
-            "postgresql+asyncpg://", async_creator=dial, hide_parameters=True, pool_pre_ping=True
+            "postgresql+asyncpg://", creator=self._open, hide_parameters=True, pool_pre_ping=True
         )
         event.listen(self.engine.sync_engine, "after_cursor_execute", _note_answer)
+
+    def _open(self) -> Any:
+        socket = await_(self._dial())
+        # A pooler answers with a process id of its own, and may give each transaction another session.
+        # A statement that was prepared by name would then be missing.
+        is_pooled = await_(socket.fetchval("SELECT pg_backend_pid()")) != socket.get_server_pid()
+        return self.engine.dialect.loaded_dbapi.connect(
+            async_creator_fn=lambda: asyncio.sleep(0, socket),
+            prepared_statement_cache_size=0 if is_pooled else 100,
+            prepared_statement_name_func=lambda: "" if is_pooled else secrets.token_hex(8),
+        )
+
+    async def _dial(self) -> Any:
+        seconds = self._address.connect_timeout_s
+        try:
+            socket = await self._connect(self._address.dsn, timeout=seconds, statement_cache_size=0)
+        except TimeoutError:
+            raise ConnectionError("connecting timed out (connect_timeout)") from None
+        except ssl.SSLCertVerificationError as error:
+            raise ConnectionError(
+                f"its certificate was refused ({error.verify_message.rstrip('.')}). {NAME_THE_CA},"
+                " and use a host name that the certificate has"
+            ) from None
+        except ValueError as error:
+            raise ConnectionError(f"its URL has a bad value: {error}") from None
+        self._sockets.add(socket)
+        return socket
 
     async def close(self) -> None:
         # A polite goodbye waits for the server.
