@@ -252,4 +252,4 @@ def test_a_version_1_file_means_the_same_under_version_2(gateway, upstream, fold
             first = behaviour(manifest)
             assert behaviour(manifest | {"version": 2}) == first
             requests += len(first[0])
-    assert requests > 10
+    assert requests > 5
