@@ -1,7 +1,6 @@
 """PostgreSQL's side of a transaction: its write lock, and giving up on a server that has gone silent."""
 
 import asyncio
-import secrets
 import ssl
 import time
 from collections.abc import AsyncIterator
@@ -34,6 +33,7 @@ class PostgreSQL:
         self._address = address_of(url)
         self._timeout_s = timeout_s
         self._sockets: WeakSet[Any] = WeakSet()
+        self._is_pooled: bool | None = None
         self._is_silent = False
         self._connecting = 0
         self.engine = create_async_engine(
@@ -42,20 +42,32 @@ class PostgreSQL:
         event.listen(self.engine.sync_engine, "after_cursor_execute", _note_answer)
 
     def _open(self) -> Any:
-        socket = await_(self._dial())
-        # A pooler answers with a process id of its own, and may give each transaction another session.
-        # A statement that was prepared by name would then be missing.
-        is_pooled = await_(socket.fetchval("SELECT pg_backend_pid()")) != socket.get_server_pid()
+        if self._is_pooled is None:
+            self._is_pooled = await_(self._finds_pooler())
+        # A pooler may give each transaction another session, which lacks what was prepared by name.
+        kept, name = (0, "") if self._is_pooled else (100, None)
         return self.engine.dialect.loaded_dbapi.connect(
-            async_creator_fn=lambda: asyncio.sleep(0, socket),
-            prepared_statement_cache_size=0 if is_pooled else 100,
-            prepared_statement_name_func=lambda: "" if is_pooled else secrets.token_hex(8),
+            async_creator_fn=lambda: self._dial(kept),
+            prepared_statement_cache_size=kept,
+            prepared_statement_name_func=lambda: name,
         )
 
-    async def _dial(self) -> Any:
+    async def _finds_pooler(self) -> bool:
+        """One greets with a process id of its own making."""
+        socket = await self._dial(0)
+        try:
+            is_pooled: bool = await socket.fetchval("SELECT pg_backend_pid()") != socket.get_server_pid()
+            await socket.close()
+        finally:
+            socket.terminate()
+        return is_pooled
+
+    async def _dial(self, statements_kept: int) -> Any:
         seconds = self._address.connect_timeout_s
         try:
-            socket = await self._connect(self._address.dsn, timeout=seconds, statement_cache_size=0)
+            socket = await self._connect(
+                self._address.dsn, timeout=seconds, statement_cache_size=statements_kept
+            )
         except TimeoutError:
             raise ConnectionError("connecting timed out (connect_timeout)") from None
         except ssl.SSLCertVerificationError as error:
