@@ -10,20 +10,21 @@ import shutil
 import signal
 import socket
 import sys
-import tempfile
 from collections.abc import Callable
+from pathlib import Path
 from typing import Any
 
 from starlette.types import ASGIApp, Receive, Scope, Send
 
 from ravensport.registry.state import State
+from ravensport.store.scratch import scratch_folder
 from ravensport.telemetry import metrics
 
 logger = logging.getLogger(__name__)
 
 STOP_SIGNALS = (signal.SIGINT, signal.SIGTERM)
 
-_IN_MEMORY = "/dev/shm"
+_IN_MEMORY = Path("/dev/shm")
 
 
 def supervise(
@@ -38,8 +39,8 @@ def supervise(
     workers: list[Any] = []
     # Metrics are mapped files, and a write to one on a full disk would kill the worker.
     place = _IN_MEMORY if os.access(_IN_MEMORY, os.W_OK) else None
-    with tempfile.TemporaryDirectory(prefix="ravensport-metrics-", dir=place) as folder:
-        os.environ[metrics.WORKERS_FOLDER] = folder
+    with scratch_folder("ravensport-metrics-", place) as folder:
+        os.environ[metrics.WORKERS_FOLDER] = str(folder)
         while not signals:
             for worker in [worker for worker in workers if not worker.is_alive()]:
                 logger.error("Worker %d ended with code %d. Starting another.", worker.pid, worker.exitcode)

@@ -80,13 +80,14 @@ async def take_up_new_key(settings: Settings, database: Database) -> None:
         # Key files change only under the store's write lock.
         async with database.writing():
             if new_file.exists() and await opens(database, read_secret_file(new_file)):
-                _keep_for_backups(settings.path_of("secret_key"))
+                _keep_for_backups(settings.path_of("secret_key"), new_file.stat().st_mtime)
                 new_file.replace(settings.path_of("secret_key"))
 
 
-def _keep_for_backups(key_file: Path) -> None:
+def _keep_for_backups(key_file: Path, until: float) -> None:
+    """Named by when the new key was made, so that a second try overwrites the copy of a killed one."""
     if key_file.exists():
-        copy = key_file.with_suffix(f".until-{datetime.now(UTC):%Y%m%dT%H%M%S.%fZ}")
+        copy = key_file.with_suffix(f".until-{datetime.fromtimestamp(until, UTC):%Y%m%dT%H%M%S.%fZ}")
         copy.touch(0o600)
         copy.write_bytes(key_file.read_bytes())
 
