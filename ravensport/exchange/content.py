@@ -1,8 +1,11 @@
 """An answer's body as what a model can be shown: redacted text within its limits, or an image."""
 
+import base64
 import codecs
+import json
 import re
-from dataclasses import dataclass
+from contextlib import suppress
+from dataclasses import dataclass, replace
 
 from ravensport.exchange import media
 from ravensport.exchange.answer import MAX_BODY_BYTES, Answer
@@ -41,6 +44,8 @@ def read_limit(narrowing: Narrowing | None) -> int:
 
 
 def read_content(answer: Answer, redactor: Redactor, narrowing: Narrowing | None = None) -> Content:
+    if narrowing and (file := _file_within(answer, narrowing.base64_field)):
+        answer, narrowing = file, Narrowing(max_chars=narrowing.max_chars) if narrowing.max_chars else None
     text = _text(answer, redactor, read_limit(narrowing))
     if text is None:
         return Content((answer.is_success and _image(answer, redactor)) or _describe_binary(answer, redactor))
@@ -48,6 +53,15 @@ def read_content(answer: Answer, redactor: Redactor, narrowing: Narrowing | None
         return _narrowed(text, answer, redactor, narrowing)
     is_cut = bool(text) and len(answer.body) > MAX_BODY_BYTES
     return Content(text, (f"The answer was cut at the limit of 1 MB. {_ASK_FOR_LESS}",) if is_cut else ())
+
+
+def _file_within(answer: Answer, field: str | None) -> Answer | None:
+    """The answer as if the API had sent the file itself. None if that field holds no file."""
+    if field and answer.is_success:
+        with suppress(ValueError, LookupError, TypeError, AttributeError, RecursionError):
+            encoded = "".join(json.loads(answer.body)[field].split())
+            return replace(answer, headers={}, charset=None, body=base64.b64decode(encoded, validate=True))
+    return None
 
 
 def _narrowed(text: str, answer: Answer, redactor: Redactor, narrowing: Narrowing) -> Content:

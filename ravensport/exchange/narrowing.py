@@ -24,6 +24,7 @@ class Narrowing:
     fields: tuple[str, ...] = ()
     max_items: int | None = None
     max_chars: int | None = None
+    base64_field: str | None = None
 
 
 @dataclass

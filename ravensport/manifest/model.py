@@ -86,6 +86,9 @@ class ResponseLimits(Part):
     max_chars: int | None = Field(
         None, ge=1, description="Cuts lists until the text fits, and then the text."
     )
+    base64_field: str | None = Field(
+        None, description="A top-level field that holds a file in base64. The result is that file."
+    )
 
 
 class Tool(Part):

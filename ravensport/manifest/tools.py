@@ -92,7 +92,10 @@ class CompiledTool:
         plan = planner.plan(arguments)
         if limits := self.tool.response:
             return replace(
-                plan, narrowing=Narrowing(tuple(limits.fields), limits.max_items, limits.max_chars)
+                plan,
+                narrowing=Narrowing(
+                    tuple(limits.fields), limits.max_items, limits.max_chars, limits.base64_field
+                ),
             )
         return plan
 

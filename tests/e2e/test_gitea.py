@@ -136,15 +136,29 @@ def lookalikes(gitea, bridge, direct):
     return lambda tool, **arguments: bridge.call({"owner": gitea.user, "repo": "alike"} | arguments, tool)
 
 
-@pytest.mark.parametrize("ref", ["HEAD", "main", "docs", "v1"])
+@pytest.mark.parametrize("ref", [None, "main", "docs", "v1"])
 def test_a_path_is_never_read_as_a_ref(lookalikes, ref):
     assert [lookalikes("read_file", path=path, ref=ref).text for path in LOOKALIKES] == LOOKALIKES
     assert lookalikes("read_file", path="on-branch.md", ref=ref).is_error == (ref != "docs")
 
 
-def test_a_file_is_not_read_without_a_ref(lookalikes):
-    refused = lookalikes("read_file", path="main/README.md")
-    assert (refused.is_error, "'ref'" in refused.text) == (True, True)
+def test_a_ref_is_read_or_refused_but_never_replaced(lookalikes):
+    [commit] = json.loads(lookalikes("list_commits", ref="docs", limit=1).text)
+    assert lookalikes("read_file", path="on-branch.md", ref=commit["sha"]).text == "on-branch.md"
+    assert lookalikes("read_file", path="README.md", ref=commit["sha"][:6]).is_error
+    assert lookalikes("read_file", path="README.md", ref="mistyped").is_error
+
+
+def test_a_folder_is_listed(lookalikes):
+    assert json.loads(lookalikes("read_file", path="v1").text) == [
+        {"path": "v1/README.md", "type": "file", "size": 12}
+    ]
+
+
+def test_a_secret_in_a_file_is_redacted(gitea, lookalikes, direct):
+    file = {"content": base64.b64encode(f"token: {gitea.token}".encode()).decode()}
+    direct.post(f"/repos/{gitea.user}/alike/contents/leak.txt", json=file).raise_for_status()
+    assert lookalikes("read_file", path="leak.txt").text == "token: [redacted]"
 
 
 def test_a_path_is_never_read_as_a_pattern(lookalikes):
