@@ -89,6 +89,11 @@ def set_route(
     route |= {field: value for field, value in given.items() if value is not None}
     if headers:
         route["headers"] = _with_headers(route.get("headers", {}), headers)
+        # A header that looked like a credential was stored as one.
+        named = {("header", change.partition("=")[0].lower()) for change in headers}
+        if stored:
+            kept = route["credentials"]
+            route["credentials"] = [c for c in kept if (c["kind"], c.get("name", "").lower()) not in named]
     if options["credential"]:
         route["credentials"] = _credentials(options["credential"], options["prefix"], options["secret_env"])
     elif options["secret_env"] or options["prefix"]:

@@ -14,7 +14,7 @@ from ravensport.registry.errors import Conflict
 from ravensport.registry.specs import save_spec
 from ravensport.registry.state import State
 from ravensport.routes.model import Route
-from ravensport.routes.rules import keep_secrets
+from ravensport.routes.keeping import keep_secrets
 from ravensport.snapshot import LiveRoute, Snapshot
 from ravensport.store.change import Change
 from ravensport.store.records import BridgeRecord, Owner, RouteRecord, SpecRecord, SpecStatus

@@ -45,7 +45,8 @@ def check_name(kind: str, name: str) -> None:
 def check_changeable(kind: str, record: Entry | None, precondition: Precondition) -> None:
     if record and record.owner == "config":
         raise Conflict(
-            f"The config file declares this {kind}. Change it there, or remove it from the file first."
+            f"The config file declares this {kind}. Change it there,"
+            " or hand it to the API with `ravensport config release`."
         )
     check_version(kind, record, precondition)
 

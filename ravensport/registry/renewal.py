@@ -13,7 +13,7 @@ from dataclasses import replace
 
 from ravensport.registry.signing_out import revoke_if_late, revoke_stranded
 from ravensport.registry.state import State
-from ravensport.routes.grants import Grant, can_renew
+from ravensport.routes.grants import Grant, can_renew, unless_ahead
 from ravensport.snapshot import LiveRoute
 from ravensport.store.database import StoreUnavailable
 from ravensport.upstream.oauth import Provider, ProviderError
@@ -75,13 +75,13 @@ class Renewal:
         credential, grant = route.route.token_credential, route.grant
         if route.fault or credential is None or not can_renew(credential, grant):
             return False
-        if grant.failed_at >= self._started:
+        if unless_ahead(grant.failed_at) >= self._started:
             return False
         is_allowed = not self._forced or grant.may_force or bool(grant.lease)
         return not grant.is_usable or (grant.access_token == self._spent and is_allowed)
 
     def _must_wait(self, grant: Grant) -> bool:
-        return time.time() < max(grant.lease_until, grant.failed_at + _RETRY_SECONDS, self._not_before)
+        return time.time() < max(map(unless_ahead, (grant.lease_until, grant.failed_at + _RETRY_SECONDS, self._not_before)))
 
     def _claim(self, route: LiveRoute) -> Grant | None:
         grant, now = route.grant, time.time()

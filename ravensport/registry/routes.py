@@ -1,6 +1,6 @@
 """Changes to routes."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 from ravensport.documents.models import read_model
@@ -22,6 +22,8 @@ from ravensport.routes.keeping import keep_secrets
 from ravensport.routes.model import Route
 from ravensport.routes.rules import check_route
 from ravensport.snapshot import LiveBridge, LiveRoute, Snapshot
+from ravensport.store.change import Change
+from ravensport.store.vault import Vault
 from ravensport.store.records import RouteRecord
 
 
@@ -51,7 +53,7 @@ async def put_route(
         if stored and _leaves_tokens(stored, route):
             if _is_signed_in(stored) and not sign_out:
                 raise WouldSignOut
-            forgotten = await forget_tokens(change, stored, state.vault)
+            forgotten = await _forget_tokens(change, stored, snapshot, state.vault)
         await change.put_route(RouteRecord(name, route, "api"), state.vault)
     return Saved(stored is None, forgotten)
 
@@ -67,7 +69,7 @@ async def delete_route(
             raise Conflict(f"The route is used by {listing(users)}. Delete or move those bridges first.")
         if users := [spec.name for spec in snapshot.specs.values() if spec.route == name]:
             raise Conflict(f"The route fetches the spec {listing(users)}. Delete or change that first.")
-        forgotten = await forget_tokens(change, route, state.vault)
+        forgotten = await _forget_tokens(change, route, snapshot, state.vault)
         await change.delete_route(name)
     return forgotten
 
@@ -91,6 +93,19 @@ def _read_route(table: Any, stored: Route | None) -> Route:
     report.conclude()
     assert route
     return route
+
+
+async def _forget_tokens(change: Change, route: LiveRoute, snapshot: Snapshot, vault: Vault) -> Forgotten | None:
+    """Google revokes all of a person's grants to a project at once, which may sign out other routes."""
+    forgotten = await forget_tokens(change, route, vault)
+    at_google = [
+        other.record.name
+        for other in snapshot.routes.values()
+        if other.record.grant and getattr(other.route.token_credential, "provider", None) == "google"
+    ]
+    if forgotten and route.record.name in at_google:
+        return replace(forgotten, shared_with=[name for name in at_google if name != route.record.name])
+    return forgotten
 
 
 def _leaves_tokens(stored: LiveRoute, route: Route) -> bool:

@@ -2,8 +2,10 @@
 
 import asyncio
 import logging
+from collections.abc import Sequence
 from dataclasses import dataclass
 
+from ravensport.problems import listing
 from ravensport.registry.state import State
 from ravensport.routes.credentials import OAuth2
 from ravensport.routes.grants import Grant
@@ -27,10 +29,14 @@ class Forgotten:
     grant: Grant
     issued_to: Route | None
     """Unknown for tokens that were stored without their client."""
+    shared_with: Sequence[str] = ()
+    """The routes that would lose their own sign-in."""
 
     async def revoke(self, sender: Sender) -> tuple[bool, str]:
         """Whether the provider revoked them, and a sentence on that."""
         try:
+            if self.shared_with:
+                raise ProviderError(f"that could sign out {listing(self.shared_with)} too")
             async with asyncio.timeout(_SECONDS):
                 is_revocable = (self.grant.endpoints or {}).get("revocation_url")
                 if is_revocable and await (await self._provider(sender)).revoke(self.grant):

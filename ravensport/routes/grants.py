@@ -63,15 +63,21 @@ class Grant:
     @property
     def may_force(self) -> bool:
         """Twice in a row, and then once in each gap."""
-        return self.forced_until - time.time() <= _FORCED_GAP_SECONDS
+        return unless_ahead(self.forced_until) - time.time() <= _FORCED_GAP_SECONDS
 
     def after_forcing(self) -> "Grant":
-        return replace(self, forced_until=max(self.forced_until, time.time()) + _FORCED_GAP_SECONDS)
+        return replace(self, forced_until=max(unless_ahead(self.forced_until), time.time()) + _FORCED_GAP_SECONDS)
 
     def _lasts(self, share: float, most: float) -> bool:
         if not self.access_token or self.expires_at is None:
             return bool(self.access_token)
-        return self.expires_at - time.time() > min((self.expires_at - self.obtained_at) * share, most)
+        expires_at = self.expires_at - self.obtained_at + unless_ahead(self.obtained_at)
+        return expires_at - time.time() > min((self.expires_at - self.obtained_at) * share, most)
+
+
+def unless_ahead(moment: float) -> float:
+    """One that was noted while the clock was far ahead counts as long past."""
+    return moment if moment < time.time() + 3600 else 0
 
 
 def binding_of(route: Route, credential: TokenCredential | None) -> str:

@@ -15,6 +15,7 @@ from ravensport.documents import jsonc
 from ravensport.documents.models import require_model
 from ravensport.documents.text import read_text
 from ravensport.exchange.encoding import CONTROL_CHARACTER, HEADER_NAME
+from ravensport.exchange.invisible import spell_out
 from ravensport.exchange.slots import is_transport_header
 from ravensport.explorer.tools import DEFAULT_MAX_CHARS, ExplorerOptions
 from ravensport.manifest.fields import FieldReader
@@ -60,13 +61,13 @@ def load_explorer_settings() -> ExplorerSettings:
     base_url = variables.get("BASE_URL")
     _check_destination(base_url, has_secrets=bool(auth or headers))
     for name, value in headers.items():
-        if not HEADER_NAME.fullmatch(name) or is_transport_header(name) or CONTROL_CHARACTER.search(value):
+        if not HEADER_NAME.fullmatch(name) or is_transport_header(name) or _has_unseen(value):
             raise SetupError(
                 f"OPENAPI_HEADER_{auth_suffix(name)} cannot be sent. Remove it, or mend its value."
             )
     for name, value in auth.items():
-        if CONTROL_CHARACTER.search(value):
-            raise SetupError(f"OPENAPI_AUTH_{name} has a line break or another control character. Remove it.")
+        if _has_unseen(value):
+            raise SetupError(f"OPENAPI_AUTH_{name} has a line break or another invisible character. Remove it.")
     default_cache = (
         Path.home() / ".cache/openapi-explorer-mcp" / hashlib.sha256(source.encode()).hexdigest()[:16]
     )
@@ -132,6 +133,10 @@ class _Variables:
             raise SetupError(
                 "\n".join(problem.describe(f"OPENAPI_{name}: {path}") for problem in refusal.problems)
             ) from None
+
+
+def _has_unseen(value: str) -> bool:
+    return bool(CONTROL_CHARACTER.search(value)) or spell_out(value) != value
 
 
 def _check_destination(base_url: str | None, *, has_secrets: bool) -> None:
