@@ -24,8 +24,13 @@ class Answer:
         return 200 <= self.status < 300
 
     @property
+    def is_error(self) -> bool:
+        """Not Modified is what a conditional request hopes for."""
+        return not self.is_success and self.status != 304
+
+    @property
     def is_redirect(self) -> bool:
-        return 300 <= self.status < 400
+        return 300 <= self.status < 400 and self.is_error and "location" in self.headers
 
 
 class NoAnswer(Exception):

@@ -40,15 +40,15 @@ class Result:
 def render(plan: Plan, answer: Answer, redactor: Redactor) -> Result:
     headers = [f"{name}: {value}" for name, value in noted_headers(answer, redactor).items()]
     if answer.is_redirect:
-        target = next((f" {line}" for line in headers if line.startswith("Location")), "")
+        target = next(line for line in headers if line.startswith("Location"))
         return Result(
-            "\n".join([f"{_status(answer, redactor)}.{target}", *redirect_notes(plan)]),
+            "\n".join([f"{_status(answer, redactor)}. {target}", *redirect_notes(plan)]),
             plan.notes,
             is_error=True,
         )
     content = read_content(answer, redactor, plan.narrowing)
     notes = (*plan.notes, *(content.narrowed.notes() if content.narrowed else ()), *content.notes)
-    if not answer.is_success:
+    if answer.is_error:
         return Result(
             "\n".join([_status(answer, redactor), *headers, "", str(content.value)]).rstrip("\n"),
             notes,

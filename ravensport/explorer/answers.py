@@ -44,7 +44,7 @@ def render_answer(
         length = len(text if is_json else as_json(text))
         text = text[: max(len(text) * (max_chars - len(written) + length) // length - 1, 0)]
         is_json = False
-    return Result(written, is_error=not answer.is_success)
+    return Result(written, is_error=answer.is_error)
 
 
 def _written(envelope: dict[str, Any], body: str, *, is_json: bool) -> str:

@@ -9,6 +9,7 @@ ACCEPTED_ENCODINGS = "gzip, deflate"
 _INFLATED = frozenset({"gzip", "x-gzip", "deflate"})
 _UNREADABLE = frozenset({"br", "zstd", "compress", "x-compress"})
 _PIECE_BYTES = 16 * 1024
+_PADDING = b"\x00\t\r\n "
 
 
 class UnreadableEncoding(aiohttp.ClientError):
@@ -38,11 +39,20 @@ async def read_body(response: aiohttp.ClientResponse, limit: int) -> bytes:
 async def _inflate(content: aiohttp.StreamReader, encoding: str, limit: int) -> bytes:
     body = bytearray()
     inflater = None
-    piece = b""
+    piece = signature = b""
     while len(body) < limit and (piece := piece or await content.read(_PIECE_BYTES)):
-        # A gzip body may be several streams in a row.
-        if inflater is None or inflater.eof:
-            inflater = zlib.decompressobj(_window_bits(encoding, piece))
+        if inflater is None:
+            bits = _window_bits(encoding, piece)
+            inflater = zlib.decompressobj(bits)
+            # Bare deflate has no checksum, so only its ending with the body shows that it is whole.
+            signature = piece[:1] if bits > 0 else b""
+        elif inflater.eof:
+            if not (piece := piece.lstrip(_PADDING)):
+                continue
+            # A body may be several streams in a row. Anything else that a server appends is no part of it.
+            if not piece.startswith(signature):
+                break
+            inflater = zlib.decompressobj(bits)
         body += inflater.decompress(piece, limit - len(body))
         piece = inflater.unused_data
     if inflater and not inflater.eof and len(body) < limit:

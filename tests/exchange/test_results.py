@@ -96,6 +96,11 @@ def test_a_long_body_is_cut_on_a_character(call, upstream, body, kept):
         pytest.param("GZIP", gzip.compress(b"one two"), id="upper case"),
         pytest.param("x-gzip", gzip.compress(b"one two"), id="x-gzip"),
         pytest.param("gzip", gzip.compress(b"one ") + gzip.compress(b"two"), id="two members"),
+        pytest.param("gzip", gzip.compress(b"one two") + b"\n", id="a newline after it"),
+        pytest.param("gzip", gzip.compress(b"one two") + b"<!-- cached -->", id="text after it"),
+        pytest.param("gzip", gzip.compress(b"one ") + bytes(40_000) + gzip.compress(b"two"), id="padding"),
+        pytest.param("deflate", zlib.compress(b"one two") + b"\r\n<!-- -->", id="text after deflate"),
+        pytest.param("deflate", zlib.compress(b"one two", wbits=-15) + b"\n", id="after raw deflate"),
         pytest.param("deflate", zlib.compress(b"one two"), id="deflate"),
         pytest.param("deflate", zlib.compress(b"one two", wbits=-15), id="raw deflate"),
         pytest.param("identity", b"one two", id="identity"),
@@ -191,3 +196,16 @@ def test_bytes_that_are_no_utf8_in_the_head_do_no_harm(call, upstream):
     )
     upstream.behave(lambda received, connection: connection.sendall(answer))
     assert call().text == "HTTP 404 Non trouv?\nLink: </\ufffd>\n\nno"
+
+
+@pytest.mark.parametrize("method", ["GET", "PUT"])
+def test_not_modified_is_neither_a_redirect_nor_an_error(call, upstream, method):
+    upstream.answer(b"", 304, {"Content-Encoding": "gzip"})
+    result = call(method)
+    assert (result.is_error, result.text) == (False, "HTTP 304 Not Modified, with no body.")
+
+
+def test_a_3xx_that_leads_nowhere_shows_its_body(call, upstream):
+    upstream.answer('["a.json", "a.xml"]', 300)
+    result = call()
+    assert (result.is_error, result.text) == (True, 'HTTP 300 Multiple Choices\n\n["a.json", "a.xml"]')

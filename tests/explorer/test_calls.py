@@ -173,6 +173,12 @@ def test_an_error_keeps_its_reason_and_a_redirect_is_not_followed(shop, api):
     assert len(api.requests) == 2
 
 
+def test_not_modified_is_an_answer(shop, api):
+    api.answer(b"", 304)
+    answer = json.loads(shop.text("api_get", endpoint="/pets/7"))
+    assert (answer["status"], answer.get("note")) == (304, None)
+
+
 def test_the_journal_has_requests_with_their_ids_newest_first(shop, api):
     api.answer(
         '{"data":{"id":41,"session_id":"s-123456789","owner":{"id":3}}}', 201, {"Location": "/pets/41"}

@@ -151,6 +151,11 @@ def test_a_late_answer_is_not_taken_for_the_next_one(gateway, upstream):
         pytest.param(
             http_answer(ZIPPED[:900], headers={"Content-Encoding": "gzip"}), "broke off", id="short gzip"
         ),
+        pytest.param(
+            http_answer(ZIPPED + ZIPPED[:1], headers={"Content-Encoding": "gzip"}),
+            "broke off",
+            id="short member",
+        ),
         pytest.param(http_answer("not gzip", headers={"Content-Encoding": "gzip"}), "corrupt", id="not gzip"),
         pytest.param(
             http_answer(b"\x0b\x01\x80", headers={"Content-Encoding": "br"}),
