@@ -94,25 +94,30 @@ def _text(answer: Answer, redactor: Redactor, limit: int) -> str | None:
     declares_text = content_type is not None and media.is_text(content_type)
     if content_type and answer.body and not declares_text and (not answer.charset or _image_type(answer)):
         return None
-    text = _decode(answer.body, answer.charset)
+    codec = _codec(answer.charset)
+    text = answer.body.decode(codec, "replace")
     cut = None
     if len(answer.body) > limit:
         # A character that the limit splits decodes to a replacement mark.
-        cut = len(_decode(answer.body[:limit], answer.charset).removesuffix("\ufffd"))
-    if not declares_text and ("\x00" in text or "\ufffd" in text[:cut]):
+        cut = len(answer.body[:limit].decode(codec, "replace").removesuffix("\ufffd"))
+    # Bytes are far quicker to search than text beyond Latin-1.
+    has_nul = b"\x00" in answer.body and "\x00" in text
+    if not declares_text and (has_nul or "\ufffd" in text[:cut]):
         return None
     # A NUL between the letters, as in mislabelled UTF-16, must not hide a secret.
-    if "\x00" in text and redactor.finds_secret(text.replace("\x00", "")):
-        text, cut = text.replace("\x00", ""), len(text[:cut].replace("\x00", ""))
-    return redactor.redact(text, cut)
+    if has_nul and redactor.finds_secret(joined := text.replace("\x00", "")):
+        return redactor.redact(joined, len(text[:cut].replace("\x00", "")))
+    return redactor.redact(text, cut, utf8=answer.body if codec == "utf-8" else None)
 
 
-def _decode(body: bytes, charset: str | None) -> str:
+def _codec(charset: str | None) -> str:
     try:
         codec = codecs.lookup(charset or "utf-8").name
-        return body.decode("utf-8" if codec in _NOT_CHARSETS else codec, "replace")
+        # Fails for a codec that yields no text, such as hex.
+        b" ".decode(codec, "replace")
     except (LookupError, ValueError):
-        return body.decode("utf-8", "replace")
+        return "utf-8"
+    return "utf-8" if codec in _NOT_CHARSETS else codec
 
 
 def _image_type(answer: Answer) -> str | None:

@@ -1,23 +1,31 @@
 """A route's credentials onto a request, and out of whatever comes back."""
 
 import base64
+import re
 from collections.abc import Iterable, Iterator
 from urllib.parse import unquote
 
 from ravensport.exchange import media
 from ravensport.exchange.bodies import JsonBody
-from ravensport.exchange.encoding import with_pair
+from ravensport.exchange.encoding import Pairs, escape, join_pairs, with_pair
 from ravensport.exchange.redaction import REDACTED, Redactor, Secret
 from ravensport.exchange.request import CallRefused, Request
 from ravensport.routes.credentials import Basic, Bearer, Cookie, Credential, Header, OAuth2, TokenCredential
 from ravensport.routes.grants import Grant
 from ravensport.routes.model import Route
 
+# What APIs that take their key as the user name ask for as a password.
+_DUMMY_PASSWORD = re.compile(
+    r"(?i)(.?)\1*|x-oauth-basic|api[-_]?(token|key)|token|none|null|unused|blank|empty|dummy|any(thing)?"
+)
+_KEY = re.compile(r"(?=.*\d)[\w+/=-]{20,}")
+_MIN_KEY_LENGTH = 16
+
 
 def sign(request: Request, route: Route, *, masked: bool = False) -> Request:
     """The request as it goes out. What the route sets replaces whatever the request had there."""
     headers = {name.lower(): (name, value) for name, value in (*request.headers, *route.headers.items())}
-    query, body = request.query, request.body
+    path, query, body = request.path, request.query, request.body
     cookies = []
     for credential in _first_of_each_slot(route):
         secret = REDACTED if masked else _wire_secret(credential)
@@ -31,7 +39,7 @@ def sign(request: Request, route: Route, *, masked: bool = False) -> Request:
         elif isinstance(credential, Cookie):
             cookies.append(f"{credential.name}={secret}")
         elif credential.kind == "query":
-            query = with_pair(query, credential.name, secret)
+            path, query = _with_parameter(path, query, credential.name, secret)
         elif request.is_write:
             body = (body or JsonBody(media.JSON, {})).with_field(credential.name, secret)
             if body is None:
@@ -42,7 +50,7 @@ def sign(request: Request, route: Route, *, masked: bool = False) -> Request:
         headers["cookie"] = ("Cookie", "; ".join([*headers.get("cookie", ())[1:], *cookies]))
     if body:
         headers["content-type"] = ("Content-Type", body.content_type)
-    return Request(request.method, request.path, query, tuple(headers.values()), body)
+    return Request(request.method, path, query, tuple(headers.values()), body)
 
 
 def redactor_for(route: Route) -> Redactor:
@@ -64,6 +72,16 @@ def _first_of_each_slot(route: Route) -> list[Credential]:
     return list(first.values())
 
 
+def _with_parameter(path: str, query: Pairs, name: str, secret: str) -> tuple[str, Pairs]:
+    """A path may carry a query that has to stay as it was written."""
+    query = with_pair(query, name, secret)
+    path, _, written = path.partition("?")
+    if not written:
+        return path, query
+    kept = [pair for pair in written.split("&") if pair.partition("=")[0].lower() != escape(name).lower()]
+    return f"{path}?{'&'.join([*kept, join_pairs(query)])}", ()
+
+
 def _wire_secret(credential: Credential) -> str:
     if isinstance(credential, TokenCredential):
         raise CallRefused("This route's credential has no access token yet.")
@@ -78,6 +96,17 @@ def _pair(credential: Basic) -> str:
     return f"{credential.revealed('username')}:{credential.revealed()}"
 
 
+def _secret_parts(credential: Basic) -> list[str]:
+    """Answers are full of an account's name, so that is hidden only where it is the key itself."""
+    username, password = credential.revealed("username"), credential.revealed()
+    if _DUMMY_PASSWORD.fullmatch(password):
+        return [username]
+    # Some APIs take any password beside the key.
+    if _KEY.fullmatch(username) and len(password) < _MIN_KEY_LENGTH:
+        return [username, password]
+    return [password]
+
+
 def _secrets(credential: Credential) -> Iterator[Secret]:
     if isinstance(credential, TokenCredential):
         # Its tokens are the grant's. A service account's key never leaves the gateway.
@@ -87,7 +116,7 @@ def _secrets(credential: Credential) -> Iterator[Secret]:
     secret = _wire_secret(credential)
     if isinstance(credential, Basic):
         yield from (Secret(secret, "Basic"), Secret(secret.rstrip("="), "Basic"), Secret(_pair(credential)))
-        yield from (Secret(credential.revealed(field)) for field in credential.secret_fields)
+        yield from (Secret(part) for part in _secret_parts(credential))
     elif isinstance(credential, Bearer):
         yield Secret(secret, "Bearer")
     elif isinstance(credential, Header):

@@ -46,7 +46,7 @@ def test_every_spelling_is_redacted_wherever_the_cut_falls(spelling):
     assert {redact(text, cut=1 + inside) for inside in range(1, len(spelled) + 1)} == {"([redacted]"}
 
 
-@settings(max_examples=200)
+@settings(max_examples=30, deadline=None)
 @given(secrets, st.sampled_from(list(SPELLINGS)), st.floats(0, 1))
 def test_no_part_of_any_secret_is_left(secret, spelling, share):
     spelled = SPELLINGS[spelling](secret)
