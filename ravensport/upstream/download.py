@@ -1,7 +1,9 @@
 """Fetches a spec from its URL."""
 
 import asyncio
+import re
 from dataclasses import dataclass
+from urllib.parse import quote, urljoin, urlsplit
 
 from yarl import URL
 
@@ -29,7 +31,20 @@ def parse_spec_url(text: str) -> URL:
     url = full_url(text)
     if url is None or "@" in url.raw_authority:
         raise _failed("Write a full http or https URL, without a user name or password.")
-    return url
+    # As written, not as yarl would normalise it: a signed link holds only to the letter.
+    written = urlsplit(text)
+    path = url.raw_path if re.search(r"/\.\.?(/|\Z)", written.path) else _sendable(written.path)
+    return URL.build(
+        scheme=url.scheme,
+        authority=url.raw_authority,
+        path=path,
+        query_string=_sendable(written.query),
+        encoded=True,
+    )
+
+
+def _sendable(text: str) -> str:
+    return quote(re.sub("%(?![0-9A-Fa-f]{2})", "%25", text), safe="%/?:@!$&'()*+,;=", errors="replace")
 
 
 async def download_spec(
@@ -49,12 +64,8 @@ async def download_spec(
     for _ in range(_MAX_REDIRECTS + 1):
         left = round(max(deadline - asyncio.get_running_loop().time(), 0.1), 1)
         own = route if route and route.origin == origin_of(url) else Route(base_url=str(origin_of(url)))
-        query = tuple(
-            (name, value)
-            for name, _, value in (pair.partition("=") for pair in url.raw_query_string.split("&") if pair)
-        )
         try:
-            request = Request("GET", url.raw_path, query, headers)
+            request = Request("GET", url.raw_path_qs, (), headers)
             answer = await sender.send(request, own.at_origin(timeout_s=left), MAX_SPEC_BYTES + 1)
         except NoAnswer as failure:
             raise _failed(redactor.redact(str(failure))) from None
@@ -67,7 +78,7 @@ async def download_spec(
                 await asyncio.to_thread(_without_secrets, answer.body, redactor) if route else answer.body
             )
             return Download(content, answer.headers.get("etag"))
-        if not (answer.is_redirect and "location" in answer.headers):
+        if not answer.is_redirect:
             raise _failed(
                 f"{url.host} answered HTTP {answer.status}. Check the URL, and whether it needs a credential."
             )
@@ -84,7 +95,7 @@ def _without_secrets(content: bytes, redactor: Redactor) -> bytes:
 
 def _next_url(url: URL, location: str) -> URL:
     try:
-        target = parse_spec_url(str(url.join(URL(location))))
+        target = parse_spec_url(urljoin(str(url), location))
     except (ValueError, Refused):
         raise _failed("It redirects to something that is no http or https URL.") from None
     if url.scheme == "https" and target.scheme != "https":
