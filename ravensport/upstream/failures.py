@@ -15,6 +15,10 @@ _CONTAINER_HINT = (
     " The gateway runs in a container, where localhost is the container itself. An operator should point"
     " the route at the service's name, or at host.docker.internal."
 )
+_CHECK_PROXY = "Check HTTPS_PROXY, HTTP_PROXY, ALL_PROXY and NO_PROXY."
+# OpenSSL's codes for a chain that leads to no trusted certificate, and for another host's certificate.
+_UNKNOWN_ISSUER = frozenset({2, 7, 18, 19, 20, 21})
+_OTHER_HOST = frozenset({62, 64})
 
 
 def stage_of(error: BaseException) -> Stage:
@@ -31,18 +35,14 @@ def explain(error: BaseException, route: Route, *, connected: bool, answering: b
             stage = "finish its answer"
         return f"Timed out: {host} did not {stage} within {route.timeout_s:g} s."
     if isinstance(error, aiohttp.ClientConnectorCertificateError):
-        reason = getattr(error.certificate_error, "verify_message", "it is not trusted")
-        return (
-            f"The TLS certificate of {host} was refused: {reason}."
-            " A private CA goes in the route's ca_file or ca_pem."
-        )
+        return _explain_certificate(error.certificate_error, route)
     if isinstance(error, aiohttp.ClientSSLError):
         return f"The TLS handshake with {host} failed. Check that it speaks https on that port."
     if isinstance(error, aiohttp.ClientProxyConnectionError | aiohttp.ClientHttpProxyError):
-        return f"The proxy did not connect to {host}. Check HTTPS_PROXY, HTTP_PROXY and NO_PROXY."
+        return f"The proxy did not connect to {host}. {_CHECK_PROXY}"
     if stage_of(error) == "name":
         if proxy_for(route.origin):
-            return "The proxy's name could not be resolved. Check HTTPS_PROXY, HTTP_PROXY and NO_PROXY."
+            return f"The proxy's name could not be resolved. {_CHECK_PROXY}"
         return f"The name {route.origin.host} could not be resolved. Check the route's addresses."
     if not connected:
         code = getattr(error, "errno", None) or 0
@@ -50,6 +50,20 @@ def explain(error: BaseException, route: Route, *, connected: bool, answering: b
         hint = _CONTAINER_HINT if route.is_loopback and in_container() else ""
         return f"Could not connect to {host}: {reason.lower()}.{hint}"
     return _explain_bad_answer(error, host, answering=answering)
+
+
+def _explain_certificate(error: Exception, route: Route) -> str:
+    reason = getattr(error, "verify_message", "it is not trusted").rstrip(".")
+    code = getattr(error, "verify_code", None)
+    if code in _OTHER_HOST:
+        cure = "Use a name that the certificate lists, or have it issued for this one."
+    elif code not in _UNKNOWN_ISSUER:
+        cure = "The certificate or its CA has to be issued anew, unless the gateway's clock is wrong."
+    elif route.ca_pem:
+        cure = "It does not lead to the CA that the route trusts. Give the one that issued it."
+    else:
+        cure = "If a private CA issued it, the route's ca_file or ca_pem must hold that one."
+    return f"The TLS certificate of {route.origin.authority} was refused: {reason}. {cure}"
 
 
 def _explain_bad_answer(error: BaseException, host: str, *, answering: bool) -> str:

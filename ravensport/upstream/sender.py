@@ -1,7 +1,6 @@
 """Sends one request, on a pooled connection and under one deadline."""
 
 import asyncio
-from contextlib import suppress
 from contextvars import ContextVar
 from dataclasses import dataclass
 from ssl import SSLContext
@@ -124,7 +123,7 @@ async def _exchange(
         data=request.body.content if request.body else None,
         allow_redirects=False,
         ssl=tls,
-        proxy=_proxy(route),
+        proxy=proxy_for(route.origin),
     ) as response:
         _progress.get().status = response.status
         body = await read_body(response, limit)
@@ -136,14 +135,3 @@ async def _exchange(
             headers[name] = f"{headers[name]}, {value}" if name in headers else value
         reason = (response.reason or "").encode("utf-8", "replace").decode()
         return Answer(response.status, reason, headers, response.charset, body)
-
-
-def _proxy(route: Route) -> URL | None:
-    if (proxy := proxy_for(route.origin)) is None:
-        return None
-    with suppress(ValueError):
-        # aiohttp would speak HTTP to a SOCKS proxy too.
-        if (url := URL(proxy)).scheme in ("http", "https") and url.host:
-            return url
-    variable = f"{route.origin.scheme.upper()}_PROXY"
-    raise NoAnswer(f"The gateway's {variable} is unusable. Write it as http://host:port.", sent=False)

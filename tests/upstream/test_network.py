@@ -1,6 +1,7 @@
 """TLS, proxies and containers."""
 
 import base64
+import os
 import ssl
 
 import aiohttp
@@ -8,6 +9,7 @@ import pytest
 import trustme
 from yarl import URL
 
+from ravensport.exchange.answer import NoAnswer
 from ravensport.routes.model import Route
 from ravensport.upstream.failures import explain
 from ravensport.upstream.network import proxy_for
@@ -44,7 +46,7 @@ def contained(tmp_path_factory, proxy):
     address = proxy.url.replace("//", "//ada:for%40proxy@")
     env = {
         "container": "oci",
-        "HTTP_PROXY": address,
+        "ALL_PROXY": address,
         "https_proxy": address,
         "SSL_CERT_FILE": folder / "ca.pem",
     }
@@ -149,14 +151,54 @@ def test_an_unusable_proxy_setting_is_named_without_its_password(tmp_path, proxy
     assert len(proxy.connections) == before
 
 
+@pytest.fixture
+def variables(monkeypatch):
+    def set_only(**values):
+        for name in [name for name in os.environ if name.lower().endswith("_proxy")]:
+            monkeypatch.delenv(name)
+        for name, value in values.items():
+            monkeypatch.setenv(name, value)
+        proxy_for.cache_clear()
+
+    yield set_only
+    proxy_for.cache_clear()
+
+
 @pytest.mark.parametrize(
-    ("origin", "is_proxied"),
-    [("https://a.invalid", True), ("https://inner.invalid", False), ("https://a.inner.invalid:8443", False)],
+    ("entry", "exempt", "proxied"),
+    [
+        (".inner.invalid", "inner.invalid", "winner.invalid"),
+        ("INNER.invalid", "a.inner.invalid:8443", "a.invalid"),
+        ("*.inner.invalid", "a.inner.invalid", "a.invalid"),
+        ("inner.invalid:443", "inner.invalid", "inner.invalid:8443"),
+        ("xn--bcher-kva.invalid", "bücher.invalid", "bucher.invalid"),
+        ("192.0.2.0/25", "192.0.2.127:8443", "192.0.2.128"),
+        ("192.0.2.9/24", "192.0.2.1", "[2001:db8::1]"),
+        ("192.0.2.1", "192.0.2.1", "192.0.2.10"),
+        ("2001:db8::/64", "[2001:db8::7]", "[2001:db8:1::7]"),
+        ("2001:db8::1", "[2001:db8:0::1]:8443", "[2001:db8::2]"),
+        ("[2001:db8::1]:8443", "[2001:db8::1]:8443", "[2001:db8::1]"),
+        ("192.0.2.0/99 a.invalid", "a.invalid", "192.0.2.1"),
+    ],
 )
-def test_no_proxy_exempts_a_name_and_those_under_it(monkeypatch, origin, is_proxied):
-    monkeypatch.setenv("https_proxy", "proxy.invalid:3128")
-    monkeypatch.setenv("no_proxy", "other.invalid, .inner.invalid")
-    assert proxy_for(URL(origin)) == ("http://proxy.invalid:3128" if is_proxied else None)
+def test_no_proxy_exempts_names_and_networks(variables, entry, exempt, proxied):
+    variables(https_proxy="proxy.invalid:3128", NO_PROXY=f"other.invalid, {entry},")
+    assert proxy_for(URL(f"https://{exempt}")) is None
+    assert proxy_for(URL(f"https://{proxied}")) == "http://proxy.invalid:3128"
+
+
+def test_all_proxy_serves_the_schemes_that_have_no_proxy_of_their_own(variables):
+    variables(ALL_PROXY="http://all.invalid", HTTP_PROXY="http://plain.invalid")
+    origins = ["https://a.invalid", "http://a.invalid", "https://localhost"]
+    assert [proxy_for(URL(one)) for one in origins] == ["http://all.invalid", "http://plain.invalid", None]
+
+
+def test_a_socks_proxy_is_not_silently_bypassed(variables):
+    variables(all_proxy="socks5://all.invalid")
+    with pytest.raises(NoAnswer, match="ALL_PROXY"):
+        proxy_for(URL("https://a.invalid"))
+    variables(all_proxy="socks5://all.invalid", no_proxy="b.invalid,*")
+    assert proxy_for(URL("https://a.invalid")) is None
 
 
 @pytest.mark.parametrize(
