@@ -13,6 +13,7 @@ from yarl import URL
 
 from ravensport.cli.options import data_dir_option, setup_errors
 from ravensport.cli.output import json_option, print_json, printable, say
+from ravensport.exchange.answer import NoAnswer
 from ravensport.exchange.encoding import escape
 from ravensport.problems import Problem, Refused
 from ravensport.settings import load_settings
@@ -144,12 +145,15 @@ def with_admin(command: Callable[..., None]) -> Callable[..., None]:
         with setup_errors():
             settings = load_settings(url=url or outer.get("url"), data_dir=data_dir or outer.get("data_dir"))
             token = settings.existing_admin_token()
-        origin = URL(settings.url).origin()
+        try:
+            proxy = proxy_for(URL(settings.url).origin())
+        except NoAnswer as failure:
+            raise click.ClickException(str(failure)) from None
         with httpx.Client(
             # A proxy that compresses an answer may change its ETag.
             headers={b"Authorization": f"Bearer {token}".encode(), b"Accept-Encoding": b"identity"},
             verify=tls_context(),
-            proxy=proxy_for(origin),
+            proxy=proxy,
             trust_env=False,
             # The gateway bounds each call by its route's deadline.
             timeout=httpx.Timeout(None, connect=10),

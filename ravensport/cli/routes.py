@@ -91,7 +91,7 @@ def set_route(
         route["headers"] = _with_headers(route.get("headers", {}), headers)
         # A header that looked like a credential was stored as one.
         named = {("header", change.partition("=")[0].lower()) for change in headers}
-        if stored:
+        if stored and stored.value:
             kept = route["credentials"]
             route["credentials"] = [c for c in kept if (c["kind"], c.get("name", "").lower()) not in named]
     if options["credential"]:

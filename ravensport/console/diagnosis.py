@@ -4,10 +4,10 @@ import re
 from contextlib import suppress
 from dataclasses import dataclass, field
 from typing import Literal
-from urllib.parse import parse_qsl, unquote
+from urllib.parse import quote, unquote
 
 from ravensport.exchange.answer import Answer, NoAnswer, Stage
-from ravensport.exchange.encoding import escape, escape_path
+from ravensport.exchange.encoding import escape_path
 from ravensport.exchange.redaction import Redactor
 from ravensport.exchange.request import CallRefused, Plan, Request
 from ravensport.exchange.results import render
@@ -90,8 +90,8 @@ def _request(target: str) -> Request:
     path, _, query = target.partition("?")
     if re.search(r"^[^/]|/\.\.?(/|\Z)", unquote(path)):
         raise Refused.because("bad-value", "Write a path that starts with / and has no . or .. segment.")
-    pairs = tuple((escape(name), escape(value)) for name, value in parse_qsl(query, keep_blank_values=True))
-    return Request("GET", re.sub("%25(?=[0-9A-Fa-f]{2})", "%", escape_path(path)), pairs)
+    written = escape_path(path) + ("?" + quote(query, safe="/:@!$&'()*+,;=?") if query else "")
+    return Request("GET", re.sub("%25(?=[0-9A-Fa-f]{2})", "%", written))
 
 
 def _reached(route: Route) -> list[Check]:

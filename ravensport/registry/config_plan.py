@@ -13,8 +13,8 @@ from ravensport.registry.bridges import next_record, save_bridge
 from ravensport.registry.errors import Conflict
 from ravensport.registry.specs import save_spec
 from ravensport.registry.state import State
-from ravensport.routes.model import Route
 from ravensport.routes.keeping import keep_secrets
+from ravensport.routes.model import Route
 from ravensport.snapshot import LiveRoute, Snapshot
 from ravensport.store.change import Change
 from ravensport.store.records import BridgeRecord, Owner, RouteRecord, SpecRecord, SpecStatus

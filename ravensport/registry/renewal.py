@@ -81,7 +81,9 @@ class Renewal:
         return not grant.is_usable or (grant.access_token == self._spent and is_allowed)
 
     def _must_wait(self, grant: Grant) -> bool:
-        return time.time() < max(map(unless_ahead, (grant.lease_until, grant.failed_at + _RETRY_SECONDS, self._not_before)))
+        return time.time() < max(
+            map(unless_ahead, (grant.lease_until, grant.failed_at + _RETRY_SECONDS, self._not_before))
+        )
 
     def _claim(self, route: LiveRoute) -> Grant | None:
         grant, now = route.grant, time.time()

@@ -23,8 +23,8 @@ from ravensport.routes.model import Route
 from ravensport.routes.rules import check_route
 from ravensport.snapshot import LiveBridge, LiveRoute, Snapshot
 from ravensport.store.change import Change
-from ravensport.store.vault import Vault
 from ravensport.store.records import RouteRecord
+from ravensport.store.vault import Vault
 
 
 class WouldSignOut(Exception):
@@ -95,7 +95,9 @@ def _read_route(table: Any, stored: Route | None) -> Route:
     return route
 
 
-async def _forget_tokens(change: Change, route: LiveRoute, snapshot: Snapshot, vault: Vault) -> Forgotten | None:
+async def _forget_tokens(
+    change: Change, route: LiveRoute, snapshot: Snapshot, vault: Vault
+) -> Forgotten | None:
     """Google revokes all of a person's grants to a project at once, which may sign out other routes."""
     forgotten = await forget_tokens(change, route, vault)
     at_google = [

@@ -66,7 +66,9 @@ class Grant:
         return unless_ahead(self.forced_until) - time.time() <= _FORCED_GAP_SECONDS
 
     def after_forcing(self) -> "Grant":
-        return replace(self, forced_until=max(unless_ahead(self.forced_until), time.time()) + _FORCED_GAP_SECONDS)
+        return replace(
+            self, forced_until=max(unless_ahead(self.forced_until), time.time()) + _FORCED_GAP_SECONDS
+        )
 
     def _lasts(self, share: float, most: float) -> bool:
         if not self.access_token or self.expires_at is None:

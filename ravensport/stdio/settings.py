@@ -67,7 +67,9 @@ def load_explorer_settings() -> ExplorerSettings:
             )
     for name, value in auth.items():
         if _has_unseen(value):
-            raise SetupError(f"OPENAPI_AUTH_{name} has a line break or another invisible character. Remove it.")
+            raise SetupError(
+                f"OPENAPI_AUTH_{name} has a line break or another invisible character. Remove it."
+            )
     default_cache = (
         Path.home() / ".cache/openapi-explorer-mcp" / hashlib.sha256(source.encode()).hexdigest()[:16]
     )

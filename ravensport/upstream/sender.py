@@ -82,7 +82,11 @@ class Sender:
         `extra_ca` is trusted beside the system's. `fresh` takes a new connection, which cannot be stale.
         """
         signed = sign(request, route)
-        tls = tls_context(route.ca_pem, extra_ca) if route.origin.scheme == "https" else True
+        tls = (
+            tls_context(route.ca_pem, extra_ca)
+            if route.origin.scheme == "https" or proxy_for(route.origin)
+            else True
+        )
         _progress.set(progress := _Progress())
         try:
             async with asyncio.timeout(route.timeout_s):

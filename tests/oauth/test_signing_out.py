@@ -26,7 +26,7 @@ BEARER = {"kind": "bearer", "secret": "a-plain-token"}
 FIRST = ["refresh-token-1", "access-token-1"]
 
 
-def person(provider, **fields):
+def person(provider, /, **fields):
     return provider.credential("authorization_code", client_auth="body", **fields)
 
 
@@ -152,3 +152,11 @@ def test_tokens_stored_without_their_client_are_revoked_if_the_provider_is_the_s
     moved = {"token_url": "https://auth.example.com/token", "client_secret": "other"} if moves else {}
     declare(person(provider, scopes=["more"], **moved))
     assert (disconnect(bridge)["revoked"], revoked(provider)) == ((False, []) if moves else (True, FIRST))
+
+
+def test_deleting_a_google_route_signs_out_no_other(gateway, upstream, provider):
+    credential = person(provider, provider="google")
+    first, _ = (signed_in(gateway, provider, upstream.url, credential=credential) for _ in range(2))
+    gateway.admin.delete(f"/bridges/{first.slug}")
+    assert gateway.admin.delete(f"/routes/{first.route}").is_success
+    assert revoked(provider) == []

@@ -126,7 +126,9 @@ class RequestRules:
                     "bad-value", where, "A header cannot hold a line break or another control character."
                 )
             elif not template.placeholders and slots.holds_a_credential(name, template.literal_text):
-                self._error("credential", where, f"'{shorten(name)}' carries a credential. {_HOLDS_NO_CREDENTIAL}")
+                self._error(
+                    "credential", where, f"'{shorten(name)}' carries a credential. {_HOLDS_NO_CREDENTIAL}"
+                )
             else:
                 self._check_slot(name, template, where)
             seen.add(name.lower())
