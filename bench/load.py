@@ -8,13 +8,15 @@ import re
 import resource
 import socket
 import subprocess
+import tempfile
 import time
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from bench.peers import TOOLS
-from tests.support.gateway import MODERN
+from bench.peers import TOOLS, toolbox_config
+from tests.support.gateway import MODERN, eventually
+from tests.support.postgresql import free_port
 
 _LENGTH = re.compile(rb"(?i)\r\ncontent-length: *(\d+)")
 _ids = itertools.count(1)
@@ -97,6 +99,16 @@ class Round:
         )
 
 
+async def _read_body(reader, head):
+    if length := _LENGTH.search(head):
+        return await reader.readexactly(int(length[1]))
+    chunks = []
+    while size := int(await reader.readline(), 16):
+        chunks.append((await reader.readexactly(size + 2))[:-2])
+    await reader.readline()
+    return b"".join(chunks)
+
+
 async def run_round(target, work, seconds):
     result = Round()
     connections = [await asyncio.open_connection("127.0.0.1", target.port) for _ in range(work.clients)]
@@ -109,7 +121,7 @@ async def run_round(target, work, seconds):
             while (sent := time.perf_counter()) < started + seconds:
                 writer.write(work.request(target, number := next(_ids)))
                 head = await reader.readuntil(b"\r\n\r\n")
-                body = await reader.readexactly(int(_LENGTH.search(head)[1]))
+                body = await _read_body(reader, head)
                 if head.startswith(b"HTTP/1.1 200") and work.is_right(body, number):
                     result.latencies.append(time.perf_counter() - sent)
                 else:
@@ -145,6 +157,27 @@ def running_peer(python, kind, *arguments):
         with subprocess.Popen(command, pass_fds=[listener.fileno()]) as process:
             try:
                 yield Target(kind, process.pid, listener.getsockname()[1])
+            finally:
+                process.kill()
+
+
+@contextmanager
+def running_toolbox(program, upstream):
+    with tempfile.TemporaryDirectory() as folder:
+        (config := Path(folder, "tools.yaml")).write_text(json.dumps(toolbox_config(upstream)))
+        port = free_port()
+        options = ["--config", config, "--port", str(port), "--log-level", "ERROR"]
+        command = [program, *options, "--disable-version-check", "--disable-reload"]
+
+        def listens():
+            assert process.poll() is None, "the Toolbox did not start"
+            with socket.socket() as probe:
+                return probe.connect_ex(("127.0.0.1", port)) == 0
+
+        with subprocess.Popen(command, stdout=subprocess.DEVNULL) as process:
+            try:
+                eventually(listens)
+                yield Target("toolbox", process.pid, port)
             finally:
                 process.kill()
 

@@ -1,6 +1,6 @@
 """The servers that `bench.speed` runs beside RavensPort, and the API behind all of them.
 
-python -m bench.peers upstream|fastmcp|sdk|forwarder SOCKET_FD [UPSTREAM_URL]
+python -m bench.peers upstream|fastmcp|forwarder SOCKET_FD [UPSTREAM_URL]
 """
 
 import asyncio
@@ -53,6 +53,23 @@ def openapi():
         for number in range(TOOLS)
     }
     return {"openapi": "3.1.0", "info": {"title": "Items", "version": "1"}, "paths": paths}
+
+
+def toolbox_config(upstream):
+    """For Google's MCP Toolbox, which reads JSON as the YAML that it is."""
+    path, *query = (
+        {"name": name, "type": schema["type"], "description": schema["description"]}
+        for name, schema in PARAMETERS.items()
+    )
+    tool = {"kind": "http", "source": "api", "method": "GET", "description": DESCRIPTION}
+    tool |= {"pathParams": [path], "queryParams": query}
+    source = {"kind": "http", "baseUrl": upstream, "headers": {"Authorization": f"Bearer {TOKEN}"}}
+    return {
+        "sources": {"api": source | {"allowPrivateNetworks": True}},
+        "tools": {
+            f"get_item_{number}": tool | {"path": f"/c{number}/{{{{.id}}}}"} for number in range(TOOLS)
+        },
+    }
 
 
 def items_json(kb):
@@ -128,20 +145,6 @@ async def _forward(session, arguments):
     return {"content": [{"type": "text", "text": text}], "isError": not response.ok, "resultType": "complete"}
 
 
-def sdk_app(upstream):
-    """The least that a server on the SDK can do: forward, with no keys, checks, redaction or log."""
-    from mcp.server.lowlevel import Server
-
-    session = _session(upstream)
-    server = Server(
-        "sdk",
-        on_call_tool=lambda _, params: _forward(session, params.arguments),
-        get_tool_input_schema=lambda _: None,
-    )
-    server.middleware.clear()
-    return server.streamable_http_app(json_response=True, stateless_http=True)
-
-
 def forwarder_app(upstream):
     """The floor: one request in, one out, and the answer in a JSON-RPC envelope. No MCP and no checks."""
     session = _session(upstream)
@@ -170,7 +173,7 @@ async def main(kind, descriptor, upstream=None):
     listener = socket.socket(fileno=int(descriptor))
     if kind == "upstream":
         await serve_upstream(listener)
-    app = {"fastmcp": fastmcp_app, "sdk": sdk_app, "forwarder": forwarder_app}[kind](upstream)
+    app = {"fastmcp": fastmcp_app, "forwarder": forwarder_app}[kind](upstream)
     # The same help with garbage collection that RavensPort gives itself.
     gc.freeze()
     gc.set_threshold(10_000)

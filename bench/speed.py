@@ -1,6 +1,6 @@
-"""RavensPort beside FastMCP and a bare forwarder, interleaved on loopback against one API. Linux only.
+"""RavensPort beside Google's MCP Toolbox, FastMCP and a bare forwarder, in turns on loopback. Linux only.
 
-python -m bench.speed [--rounds 5] [--seconds 2] [--chart FILE.svg]
+python -m bench.speed [--toolbox PROGRAM] [--fastmcp-python PYTHON] [--rounds 5] [--seconds 2] [--chart FILE.svg]
 """
 
 import argparse
@@ -15,10 +15,10 @@ import uvloop
 from bench import peers
 from bench.chart import bar_chart
 from bench.footprint import memory_mb
-from bench.load import Work, allow_many_sockets, run_round, running_peer, target_of
+from bench.load import Work, allow_many_sockets, run_round, running_peer, running_toolbox, target_of
 from tests.support.gateway import LEGACY, running_gateway
 
-NAMES = {"ravensport": "RavensPort", "fastmcp": "FastMCP", "sdk": "Bare SDK", "forwarder": "Forwarder"}
+NAMES = {"ravensport": "RavensPort", "toolbox": "Toolbox", "fastmcp": "FastMCP", "forwarder": "Forwarder"}
 WORKS = {
     "call, 1 KB": Work(),
     "call, 1 KB, older era": Work(LEGACY),
@@ -34,11 +34,7 @@ SLOW_WORKS = {
 
 async def measure(label, work, targets, rounds, seconds):
     """Print a row for each target, and return its median CPU a call."""
-    targets = [
-        target
-        for target in targets
-        if work.method == "tools/call" or target.name in ("ravensport", "fastmcp")
-    ]
+    targets = [target for target in targets if work.method == "tools/call" or target.name != "forwarder"]
     results = {target.name: [] for target in targets}
     for target in targets:
         await run_round(target, work, 0.5)
@@ -87,7 +83,8 @@ def main():
     parser.add_argument("--seconds", type=float, default=2)
     parser.add_argument("--only", default="", help="only the work whose label holds this")
     parser.add_argument("--chart", type=Path)
-    parser.add_argument("--fastmcp-python", default=sys.executable, help="a Python that has FastMCP")
+    parser.add_argument("--fastmcp-python", help="a Python that has FastMCP")
+    parser.add_argument("--toolbox", help="the program in the npm package @toolbox-sdk/server-linux-x64")
     options = parser.parse_args()
     allow_many_sockets()
     with ExitStack() as stack:
@@ -96,12 +93,12 @@ def main():
         bridge = gateway.bridge(
             peers.manifest(), upstream, credentials=[{"kind": "bearer", "secret": peers.TOKEN}]
         )
-        targets = [
-            target_of(bridge),
-            stack.enter_context(running_peer(options.fastmcp_python, "fastmcp", upstream)),
-            stack.enter_context(running_peer(sys.executable, "sdk", upstream)),
-            stack.enter_context(running_peer(sys.executable, "forwarder", upstream)),
+        others = [
+            options.toolbox and running_toolbox(options.toolbox, upstream),
+            options.fastmcp_python and running_peer(options.fastmcp_python, "fastmcp", upstream),
+            running_peer(sys.executable, "forwarder", upstream),
         ]
+        targets = [target_of(bridge), *(stack.enter_context(other) for other in others if other)]
         uvloop.run(compare(targets, options))
 
 
