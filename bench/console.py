@@ -13,7 +13,7 @@ from contextlib import closing
 from pathlib import Path
 
 from bench.footprint import MANIFESTS, memory_mb
-from tests.console.client import signed_in
+from tests.server.console.client import signed_in
 from tests.support.gateway import running_gateway
 
 BRIDGES, ROUTES, CALLS, RUNS = 1000, 100, 100_000, 9

@@ -19,16 +19,16 @@ from pathlib import Path
 from bench.specs import validator
 from bench.specs.raw import RawSpec
 from bench.specs.samples import sample
-from ravensport.convert.draft import convert
-from ravensport.convert.names import tool_names
-from ravensport.convert.selection import Selection
-from ravensport.documents import jsonc
-from ravensport.exchange.request import CallRefused
-from ravensport.manifest import reader
-from ravensport.manifest.tools import CompiledTool
-from ravensport.openapi.spec import Spec
-from ravensport.problems import Refused
-from tests.convert.portable import breaches
+from ravensport.model.documents import jsonc
+from ravensport.model.exchange.request import CallRefused
+from ravensport.model.manifest import reader
+from ravensport.model.manifest.tools import CompiledTool
+from ravensport.model.problems import Refused
+from ravensport.specs.convert.draft import convert
+from ravensport.specs.convert.names import tool_names
+from ravensport.specs.convert.selection import Selection
+from ravensport.specs.openapi.spec import Spec
+from tests.specs.convert.portable import breaches
 from tests.support.gateway import COMMAND, one_tool, running_gateway
 from tests.support.upstream import running_upstream
 

@@ -16,12 +16,12 @@ import uvloop
 from bench import peers
 from bench.footprint import memory_mb
 from bench.load import Work, allow_many_sockets, cpu_seconds, run_round, running_peer, target_of
-from ravensport.manifest.reader import validate
-from ravensport.registry.bridges import next_record, save_bridge
-from ravensport.registry.keys import create_key
-from ravensport.registry.routes import put_route
-from ravensport.services import running_services
-from ravensport.settings import Settings
+from ravensport.gateway.registry.bridges import next_record, save_bridge
+from ravensport.gateway.registry.keys import create_key
+from ravensport.gateway.registry.routes import put_route
+from ravensport.gateway.services import running_services
+from ravensport.model.manifest.reader import validate
+from ravensport.runtime.settings import Settings
 from tests.support.gateway import Bridge, running_gateway
 
 TOOLS = 20

@@ -15,8 +15,8 @@ import time
 from functools import cache
 from pathlib import Path
 
-from ravensport.explorer.search.index import SearchIndex
-from ravensport.openapi.spec import Spec
+from ravensport.specs.explorer.search.index import SearchIndex
+from ravensport.specs.openapi.spec import Spec
 
 OWN_QUERIES = Path(__file__).parent / "queries"
 MEASURES = ("top-1", "top-5", "top-10", "MRR", "recall@10")

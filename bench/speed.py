@@ -1,6 +1,7 @@
 """RavensPort beside Google's MCP Toolbox, FastMCP and a bare forwarder, in turns on loopback. Linux only.
 
-python -m bench.speed [--toolbox PROGRAM] [--fastmcp-python PYTHON] [--rounds 5] [--seconds 2] [--chart FILE.svg]
+python -m bench.speed [--toolbox PROGRAM] [--fastmcp-python PYTHON] [--rounds 5]
+[--seconds 2] [--chart FILE.svg]
 """
 
 import argparse

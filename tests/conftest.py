@@ -1,7 +1,7 @@
 import pytest
 from hypothesis import HealthCheck, settings
 
-from ravensport.settings import Settings
+from ravensport.runtime.settings import Settings
 
 pytest.register_assert_rewrite("tests.support")
 

@@ -4,8 +4,8 @@ import os
 import re
 from urllib.parse import unquote
 
-from ravensport.exchange.slots import names_a_credential
-from ravensport.openapi.source import parse_value
+from ravensport.model.exchange.slots import names_a_credential
+from ravensport.specs.openapi.source import parse_value
 
 METHODS = ("get", "head", "post", "put", "patch", "delete", "options", "trace", "query")
 # HTTP itself derives these from the request.

@@ -10,7 +10,7 @@ from openapi_core import V30RequestValidator, V31RequestValidator, V32RequestVal
 from openapi_core.testing import MockRequest
 
 from bench.specs.raw import DERIVED_HEADERS
-from ravensport.exchange import media
+from ravensport.model.exchange import media
 
 UNJUDGED = "openapi-core cannot decode it"
 _VALIDATORS = {"3.0": V30RequestValidator, "3.1": V31RequestValidator, "3.2": V32RequestValidator}

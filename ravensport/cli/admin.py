@@ -13,10 +13,10 @@ from yarl import URL
 
 from ravensport.cli.options import data_dir_option, setup_errors
 from ravensport.cli.output import json_option, print_json, printable, say
-from ravensport.exchange.answer import NoAnswer
-from ravensport.exchange.encoding import escape
-from ravensport.problems import Problem, Refused
-from ravensport.settings import load_settings
+from ravensport.model.exchange.answer import NoAnswer
+from ravensport.model.exchange.encoding import escape
+from ravensport.model.problems import Problem, Refused
+from ravensport.runtime.settings import load_settings
 from ravensport.upstream.network import proxy_for, tls_context
 
 

@@ -4,7 +4,7 @@ import click
 
 from ravensport.cli.admin import Admin, with_admin
 from ravensport.cli.output import print_json, print_listing, print_request, say
-from ravensport.exchange.invisible import spell_out
+from ravensport.model.exchange.invisible import spell_out
 
 
 @click.group(invoke_without_command=True)

@@ -7,7 +7,7 @@ import click
 from ravensport.cli.admin import Admin, with_admin
 from ravensport.cli.options import yes_option
 from ravensport.cli.output import print_calls, print_listing, print_move, say
-from ravensport.problems import Problem, counted, listing
+from ravensport.model.problems import Problem, counted, listing
 
 
 @click.command("import")

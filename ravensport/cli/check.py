@@ -7,10 +7,10 @@ from typing import Any
 import click
 
 from ravensport.cli.output import json_option, print_calls, print_json, printable, say
-from ravensport.documents.models import require_model
-from ravensport.manifest import model, reader
-from ravensport.manifest.tokens import listing_tokens
-from ravensport.problems import Problem, Refused, Report, counted
+from ravensport.model.documents.models import require_model
+from ravensport.model.manifest import model, reader
+from ravensport.model.manifest.tokens import listing_tokens
+from ravensport.model.problems import Problem, Refused, Report, counted
 
 _MANIFEST_SUFFIXES = (".json", ".jsonc")
 
@@ -37,7 +37,7 @@ def _route_root(context: click.Context, parameter: click.Parameter, base_url: st
     """The URL as a route would use it."""
     if base_url is None:
         return ""
-    from ravensport.routes.model import Route
+    from ravensport.model.routes.model import Route
 
     try:
         return require_model(Route, {"base_url": base_url}, Report()).root
@@ -94,7 +94,7 @@ def _files(path: Path) -> list[Path]:
 
 def _drift_check(source: str, base_url: str, files: list[Path]) -> reader.FurtherCheck:
     from ravensport.cli.spec_source import read_spec
-    from ravensport.convert.drift import DriftCheck
+    from ravensport.specs.convert.drift import DriftCheck
 
     if any(file.suffix.lower() == ".toml" for file in files):
         raise click.UsageError("--against compares manifests with one spec. Name those, not a routes.toml.")
@@ -117,14 +117,14 @@ def _check(path: Path, base_url: str, further: reader.FurtherCheck | None) -> li
 
 
 def _explorer_listings(manifest: model.Manifest) -> list[dict[str, Any]]:
-    from ravensport.explorer.tools import ExplorerOptions
+    from ravensport.specs.explorer.tools import ExplorerOptions
 
     options = ExplorerOptions.of(manifest)
     return [tool.listing for tool in options.tools.values()] if options else []
 
 
 def _check_config(path: Path) -> list[Checked]:
-    from ravensport.config import read_config
+    from ravensport.gateway.config.file import read_config
 
     config = read_config(path)
     results = {path: Checked(path)}

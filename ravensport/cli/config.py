@@ -6,7 +6,7 @@ import click
 
 from ravensport.cli.admin import Admin, with_admin
 from ravensport.cli.output import print_json, say
-from ravensport.problems import Problem, listing
+from ravensport.model.problems import Problem, listing
 
 
 @click.group(invoke_without_command=True)

@@ -9,9 +9,9 @@ import click
 
 from ravensport.cli.output import printable, say
 from ravensport.cli.spec_source import is_url, read_spec
-from ravensport.convert import draft as drafting
-from ravensport.convert.selection import Selection
-from ravensport.problems import Refused, counted
+from ravensport.model.problems import Refused, counted
+from ravensport.specs.convert import draft as drafting
+from ravensport.specs.convert.selection import Selection
 
 
 @click.command()

@@ -5,10 +5,10 @@ from typing import Any
 
 import click
 
-from ravensport.access import Scopes
 from ravensport.cli.admin import Admin, with_admin
 from ravensport.cli.output import print_listing, say
-from ravensport.clients import CLIENTS
+from ravensport.model.access import Scopes
+from ravensport.server.client_snippets import CLIENTS
 
 _SECONDS = {"s": 1, "m": 60, "h": 3600, "d": 86_400}
 

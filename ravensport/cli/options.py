@@ -6,7 +6,7 @@ from pathlib import Path
 
 import click
 
-from ravensport.settings import SetupError
+from ravensport.runtime.settings import SetupError
 
 data_dir_option = click.option(
     "--data-dir",

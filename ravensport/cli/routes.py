@@ -11,9 +11,9 @@ from ravensport.cli.admin import Admin, refusal, with_admin
 from ravensport.cli.connect import connect, describe, disconnect
 from ravensport.cli.options import yes_option
 from ravensport.cli.output import print_json, print_listing
-from ravensport.documents import jsonc
-from ravensport.documents.text import decode
-from ravensport.problems import Refused, Report
+from ravensport.model.documents import jsonc
+from ravensport.model.documents.text import decode
+from ravensport.model.problems import Refused, Report
 
 _KINDS = ("bearer", "basic", "header", "query", "cookie", "body")
 

@@ -8,8 +8,8 @@ import click
 
 from ravensport.cli.options import data_dir_option, setup_errors
 from ravensport.cli.output import say
-from ravensport.problems import listing
-from ravensport.settings import load_settings
+from ravensport.model.problems import listing
+from ravensport.runtime.settings import load_settings
 
 
 @click.command("admin-token")

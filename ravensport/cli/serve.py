@@ -6,7 +6,7 @@ from pathlib import Path
 import click
 
 from ravensport.cli.options import data_dir_option, setup_errors
-from ravensport.settings import load_settings
+from ravensport.runtime.settings import load_settings
 
 
 @click.command()
@@ -28,7 +28,7 @@ def serve(host: str, port: int, data_dir: Path | None, config: Path | None, work
     """Run the gateway."""
     # Collecting while the libraries load would take a third of start-up, and find next to nothing.
     gc.disable()
-    from ravensport import server
+    from ravensport.server import serving
 
     gc.freeze()
     gc.enable()
@@ -37,10 +37,10 @@ def serve(host: str, port: int, data_dir: Path | None, config: Path | None, work
         raise click.UsageError("The demo runs in one process. Leave out --workers.")
     with setup_errors():
         settings = load_settings(data_dir=data_dir, config=config)
-        with server.listen(host, port) as listener:
+        with serving.listen(host, port) as listener:
             if demo:
-                from ravensport.demo.run import serve_demo
+                from ravensport.cli.demo.run import serve_demo
 
                 serve_demo(settings, listener, click.echo)
             else:
-                server.serve(settings, listener, workers)
+                serving.serve(settings, listener, workers)

@@ -6,9 +6,9 @@ import sys
 from contextlib import aclosing
 from pathlib import Path
 
-from ravensport.documents.text import decode
-from ravensport.openapi.source import MAX_SPEC_BYTES, too_large
-from ravensport.openapi.spec import Spec
+from ravensport.model.documents.text import decode
+from ravensport.model.stored_spec import MAX_SPEC_BYTES, too_large
+from ravensport.specs.openapi.spec import Spec
 
 
 def is_url(source: str) -> bool:

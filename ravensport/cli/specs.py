@@ -15,10 +15,10 @@ from ravensport.cli.admin import Admin, refusal, with_admin
 from ravensport.cli.options import yes_option
 from ravensport.cli.output import print_json, print_listing, print_move, say
 from ravensport.cli.spec_source import is_url
-from ravensport.documents import jsonc
-from ravensport.openapi.source import MAX_SPEC_BYTES
-from ravensport.openapi.summary import pack_file
-from ravensport.problems import Refused, counted
+from ravensport.model.documents import jsonc
+from ravensport.model.problems import Refused, counted
+from ravensport.model.stored_spec import MAX_SPEC_BYTES
+from ravensport.specs.openapi.summary import pack_file
 
 
 @click.group(invoke_without_command=True)

@@ -7,7 +7,7 @@ import click
 
 from ravensport.cli.options import data_dir_option, setup_errors
 from ravensport.cli.output import say
-from ravensport.settings import load_settings
+from ravensport.runtime.settings import load_settings
 
 
 @click.group()

@@ -1,1 +1,1 @@
-"""A call from end to end: check the arguments, plan, send, render, log."""
+"""What a running gateway does: it serves calls from a snapshot, and makes changes through the registry."""

@@ -5,7 +5,7 @@ import hmac
 import logging
 import time
 
-from ravensport.problems import shorten
+from ravensport.model.problems import shorten
 from ravensport.store.records import digest_of
 
 logger = logging.getLogger(__name__)

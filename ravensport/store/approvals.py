@@ -9,7 +9,7 @@ from sqlalchemy import delete, insert, select, update
 from sqlalchemy.ext.asyncio import AsyncConnection
 
 from ravensport.store.database import Database
-from ravensport.store.sealed import delete_sealed, key_label, read_sealed, write_sealed
+from ravensport.store.encrypted import delete_sealed, key_label, read_sealed, write_sealed
 from ravensport.store.tables import approvals, bridges, keys, routes
 from ravensport.store.vault import Vault
 

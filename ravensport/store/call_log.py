@@ -11,12 +11,12 @@ from typing import Any
 
 from sqlalchemy import Integer, case, cast, delete, func, insert, select
 
-from ravensport.periodic import every
+from ravensport.runtime.background import every
+from ravensport.runtime.logs import log_call
 from ravensport.store.database import Database, StoreUnavailable
 from ravensport.store.records import CallRecord
 from ravensport.store.steady_time import SteadyTime
 from ravensport.store.tables import calls
-from ravensport.telemetry.logs import log_call
 
 logger = logging.getLogger(__name__)
 

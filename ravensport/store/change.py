@@ -8,11 +8,11 @@ from typing import Any
 from sqlalchemy import Table, delete, insert, update
 from sqlalchemy.ext.asyncio import AsyncConnection
 
-from ravensport.openapi.summary import PackedSpec
-from ravensport.routes.grants import Grant, binding_of
-from ravensport.routes.model import Route
+from ravensport.model.routes.grants import Grant, binding_of
+from ravensport.model.routes.model import Route
+from ravensport.model.stored_spec import PackedSpec
+from ravensport.store.encrypted import bridge_label, delete_sealed, key_label, read_sealed, write_sealed
 from ravensport.store.records import BridgeRecord, KeyRecord, RouteRecord, SpecRecord
-from ravensport.store.sealed import bridge_label, delete_sealed, key_label, read_sealed, write_sealed
 from ravensport.store.state import GRANT_LABEL, ROUTE_LABEL, Kind
 from ravensport.store.tables import (
     bridges,

@@ -9,8 +9,8 @@ from pathlib import Path
 from sqlalchemy import select
 from sqlalchemy.ext.asyncio import AsyncConnection
 
-from ravensport.exchange.slots import holds_a_credential
-from ravensport.problems import listing
+from ravensport.model.exchange.slots import holds_a_credential
+from ravensport.model.problems import listing
 from ravensport.store.change import Change
 from ravensport.store.state import read_since
 from ravensport.store.tables import routes

@@ -11,7 +11,7 @@ from typing import Any
 from pydantic import SecretStr
 from sqlalchemy import Table, delete, insert, inspect, select
 
-from ravensport.settings import Settings, SetupError
+from ravensport.runtime.settings import Settings, SetupError
 from ravensport.store import migrations, tables
 from ravensport.store.database import Database
 from ravensport.store.opening import connect

@@ -9,7 +9,7 @@ from sqlalchemy import URL, make_url
 from sqlalchemy.exc import ArgumentError, SQLAlchemyError
 from sqlalchemy.ext.asyncio import AsyncConnection
 
-from ravensport.settings import Settings, SetupError
+from ravensport.runtime.settings import Settings, SetupError
 from ravensport.store.postgresql import PostgreSQL
 from ravensport.store.postgresql_url import UnusableUrl
 from ravensport.store.sqlite import SQLite

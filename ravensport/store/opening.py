@@ -9,9 +9,9 @@ from pathlib import Path
 
 from sqlalchemy import select
 
-from ravensport.documents.text import read_secret_file
-from ravensport.problems import listing
-from ravensport.settings import MIN_SECRET_KEY_LENGTH, Settings, SetupError, in_container
+from ravensport.model.documents.text import read_secret_file
+from ravensport.model.problems import listing
+from ravensport.runtime.settings import MIN_SECRET_KEY_LENGTH, Settings, SetupError, in_container
 from ravensport.store import migrations, tables
 from ravensport.store.approvals import void_approvals
 from ravensport.store.change import Change

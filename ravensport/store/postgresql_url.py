@@ -11,7 +11,7 @@ from dataclasses import dataclass
 
 from sqlalchemy import URL
 
-from ravensport.problems import did_you_mean, listing, shorten
+from ravensport.model.problems import did_you_mean, listing, shorten
 
 logger = logging.getLogger(__name__)
 

@@ -2,15 +2,13 @@
 
 import hashlib
 import time
-from collections.abc import Mapping
-from dataclasses import dataclass, field, replace
-from itertools import islice
-from typing import Any, Literal, NamedTuple
+from dataclasses import dataclass, field
+from typing import Literal, NamedTuple
 
-from ravensport.access import UNLIMITED, ApprovalMode, Scopes
-from ravensport.openapi.summary import PackedSpec, changes_between
-from ravensport.routes.grants import Grant
-from ravensport.routes.model import Route
+from ravensport.model.access import UNLIMITED, ApprovalMode, Scopes
+from ravensport.model.routes.grants import Grant
+from ravensport.model.routes.model import Route
+from ravensport.model.stored_spec import SpecStatus
 
 Owner = Literal["api", "config", "none"]
 """`none` is an entry that has left the config file. It is kept, and doesn't serve."""
@@ -42,36 +40,6 @@ class BridgeRecord:
     """The spec that its manifest explores."""
     oauth: bool = False
     approval: ApprovalMode = "none"
-
-
-@dataclass(frozen=True)
-class SpecStatus:
-    digest: str = ""
-    """Empty until it has been fetched."""
-    title: str = ""
-    version: str = ""
-    operations: int = 0
-    unreadable: dict[str, str] = field(default_factory=dict)
-    changes: dict[str, list[str]] | None = None
-    etag: str | None = None
-    fault: str | None = None
-    changed_at: float = 0
-    checked_at: float = 0
-    """When it was last known to be current."""
-    tried_at: float = 0
-
-    def after(self, packed: PackedSpec, previous_operations: Mapping[str, Any]) -> "SpecStatus":
-        return replace(
-            self,
-            digest=packed.digest,
-            title=packed.title[:200],
-            version=packed.version[:80],
-            operations=len(packed.operations),
-            unreadable=dict(islice(packed.broken.items(), 20)),
-            changes=changes_between(previous_operations, packed.operations) if previous_operations else None,
-            changed_at=time.time(),
-            checked_at=time.time(),
-        )
 
 
 @dataclass(frozen=True)

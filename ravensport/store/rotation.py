@@ -10,10 +10,10 @@ from typing import Any
 from sqlalchemy import select, update
 from sqlalchemy.ext.asyncio import AsyncConnection
 
-from ravensport.settings import MIN_SECRET_KEY_LENGTH, Settings, SetupError
+from ravensport.runtime.settings import MIN_SECRET_KEY_LENGTH, Settings, SetupError
 from ravensport.store.approvals import void_approvals
+from ravensport.store.encrypted import KEY_CHECK, write_sealed
 from ravensport.store.opening import connect, open_store, opens, take_up_new_key
-from ravensport.store.sealed import KEY_CHECK, write_sealed
 from ravensport.store.state import GRANT_LABEL
 from ravensport.store.tables import secrets
 from ravensport.store.vault import Vault, WrongKey

@@ -7,9 +7,10 @@ from typing import Any, Literal
 from sqlalchemy import Select, func, select
 from sqlalchemy.ext.asyncio import AsyncConnection
 
-from ravensport.access import UNLIMITED, Scopes
-from ravensport.routes.grants import Grant
-from ravensport.routes.model import Route
+from ravensport.model.access import UNLIMITED, Scopes
+from ravensport.model.routes.grants import Grant
+from ravensport.model.routes.model import Route
+from ravensport.model.stored_spec import SpecStatus
 from ravensport.store.records import (
     BridgeRecord,
     ClientGrant,
@@ -18,7 +19,6 @@ from ravensport.store.records import (
     RevisionRecord,
     RouteRecord,
     SpecRecord,
-    SpecStatus,
 )
 from ravensport.store.tables import bridges, changes, clock, keys, revisions, routes, secrets, specs
 from ravensport.store.vault import Vault, WrongKey

@@ -7,13 +7,13 @@ from urllib.parse import quote, urljoin, urlsplit
 
 from yarl import URL
 
-from ravensport.documents.text import decode
-from ravensport.exchange.answer import NoAnswer
-from ravensport.exchange.redaction import Redactor
-from ravensport.exchange.request import Request
-from ravensport.openapi.source import MAX_SPEC_BYTES, too_large
-from ravensport.problems import Refused
-from ravensport.routes.model import Route, full_url, origin_of
+from ravensport.model.documents.text import decode
+from ravensport.model.exchange.answer import NoAnswer
+from ravensport.model.exchange.redaction import Redactor
+from ravensport.model.exchange.request import Request
+from ravensport.model.problems import Refused
+from ravensport.model.routes.model import Route, full_url, origin_of
+from ravensport.model.stored_spec import MAX_SPEC_BYTES, too_large
 from ravensport.upstream.sender import Sender
 from ravensport.upstream.signing import redactor_for
 

@@ -5,9 +5,9 @@ import os
 
 import aiohttp
 
-from ravensport.exchange.answer import Stage
-from ravensport.routes.model import Route
-from ravensport.settings import in_container
+from ravensport.model.exchange.answer import Stage
+from ravensport.model.routes.model import Route
+from ravensport.runtime.settings import in_container
 from ravensport.upstream.body import UnreadableEncoding
 from ravensport.upstream.network import proxy_for
 

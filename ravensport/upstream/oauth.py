@@ -15,17 +15,17 @@ from urllib.parse import parse_qsl
 
 from yarl import URL
 
-from ravensport.exchange import media
-from ravensport.exchange.answer import MAX_BODY_BYTES, Answer, NoAnswer
-from ravensport.exchange.bodies import RawBody
-from ravensport.exchange.redaction import Secret
-from ravensport.exchange.request import Request
-from ravensport.problems import shorten
-from ravensport.routes.credentials import GoogleServiceAccount, OAuth2, TokenCredential
-from ravensport.routes.grants import Grant
-from ravensport.routes.model import Route
-from ravensport.routes.oauth_rules import endpoint_fault
-from ravensport.routes.providers import Endpoints
+from ravensport.model.exchange import media
+from ravensport.model.exchange.answer import MAX_BODY_BYTES, Answer, NoAnswer
+from ravensport.model.exchange.bodies import RawBody
+from ravensport.model.exchange.redaction import Secret
+from ravensport.model.exchange.request import Request
+from ravensport.model.problems import shorten
+from ravensport.model.routes.credentials import GoogleServiceAccount, OAuth2, TokenCredential
+from ravensport.model.routes.grants import Grant
+from ravensport.model.routes.model import Route
+from ravensport.model.routes.oauth_rules import endpoint_fault
+from ravensport.model.routes.providers import Endpoints
 from ravensport.upstream.sender import Sender
 from ravensport.upstream.signing import redactor_for
 

@@ -12,9 +12,9 @@ from aiohttp.connector import Connection
 from yarl import URL
 
 from ravensport import __version__
-from ravensport.exchange.answer import Answer, NoAnswer
-from ravensport.exchange.request import Request
-from ravensport.routes.model import Route
+from ravensport.model.exchange.answer import Answer, NoAnswer
+from ravensport.model.exchange.request import Request
+from ravensport.model.routes.model import Route
 from ravensport.upstream.body import ACCEPTED_ENCODINGS, read_body
 from ravensport.upstream.failures import explain, stage_of
 from ravensport.upstream.network import proxy_for, tls_context

@@ -5,14 +5,22 @@ import re
 from collections.abc import Iterable, Iterator
 from urllib.parse import unquote
 
-from ravensport.exchange import media
-from ravensport.exchange.bodies import JsonBody
-from ravensport.exchange.encoding import Pairs, escape, join_pairs, with_pair
-from ravensport.exchange.redaction import REDACTED, Redactor, Secret
-from ravensport.exchange.request import CallRefused, Request
-from ravensport.routes.credentials import Basic, Bearer, Cookie, Credential, Header, OAuth2, TokenCredential
-from ravensport.routes.grants import Grant
-from ravensport.routes.model import Route
+from ravensport.model.exchange import media
+from ravensport.model.exchange.bodies import JsonBody
+from ravensport.model.exchange.encoding import Pairs, escape, join_pairs, with_pair
+from ravensport.model.exchange.redaction import REDACTED, Redactor, Secret
+from ravensport.model.exchange.request import CallRefused, Request
+from ravensport.model.routes.credentials import (
+    Basic,
+    Bearer,
+    Cookie,
+    Credential,
+    Header,
+    OAuth2,
+    TokenCredential,
+)
+from ravensport.model.routes.grants import Grant
+from ravensport.model.routes.model import Route
 
 # What APIs that take their key as the user name ask for as a password.
 _DUMMY_PASSWORD = re.compile(

@@ -11,7 +11,7 @@ import pytest
 from click.testing import CliRunner
 
 from ravensport.cli import main
-from ravensport.clients import CLIENTS
+from ravensport.server.client_snippets import CLIENTS
 from tests.support.gateway import one_tool, unique
 
 SECRET = "upstream-secret-value"

@@ -6,7 +6,7 @@ from click.testing import CliRunner
 from jsonschema import Draft202012Validator
 
 from ravensport.cli import main
-from ravensport.documents import jsonc
+from ravensport.model.documents import jsonc
 from tests.support.gateway import one_tool, run_command
 from tests.support.requirements import REPOSITORY
 

@@ -8,7 +8,7 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 from playwright.sync_api import expect
 
-from tests.console.client import token_of
+from tests.server.console.client import token_of
 from tests.support.browser import accessibility_findings, console_page, running_chromium
 from tests.support.gateway import MODERN, running_gateway
 from tests.support.gitea import running_gitea

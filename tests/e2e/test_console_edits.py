@@ -6,7 +6,7 @@ from contextlib import contextmanager
 import pytest
 from playwright.sync_api import expect
 
-from tests.console.client import token_of
+from tests.server.console.client import token_of
 from tests.support.browser import accessibility_findings, console_page, running_chromium
 from tests.support.gateway import one_tool, unique
 

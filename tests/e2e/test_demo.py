@@ -97,6 +97,6 @@ def test_a_real_store_is_left_alone(tmp_path, stop):
 
 def test_the_packaged_sample_is_the_published_one():
     name = "sample-task-tracker.json"
-    assert (REPOSITORY / "ravensport/demo" / name).read_bytes() == (
+    assert (REPOSITORY / "ravensport/cli/demo" / name).read_bytes() == (
         REPOSITORY / "manifests" / name
     ).read_bytes()

@@ -1,4 +1,4 @@
-"""What is wrong before a request reaches the application. Bad bodies are in tests/endpoint."""
+"""What is wrong before a request reaches the application. Bad bodies are in tests/server/mcp."""
 
 import socket
 from contextlib import suppress

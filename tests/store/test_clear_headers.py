@@ -4,9 +4,9 @@ import asyncio
 
 from sqlalchemy import select, update
 
-from ravensport.registry.config_sync import ConfigSync
-from ravensport.registry.routes import put_route
-from ravensport.registry.state import State
+from ravensport.gateway.config.sync import ConfigSync
+from ravensport.gateway.registry.routes import put_route
+from ravensport.gateway.state import State
 from ravensport.store.opening import open_store
 from ravensport.store.tables import routes
 

@@ -6,7 +6,7 @@ import socket
 import pytest
 import trustme
 
-from ravensport.settings import SetupError, load_settings
+from ravensport.runtime.settings import SetupError, load_settings
 from ravensport.store.opening import connect
 from tests.support.postgresql import PASSWORD
 

@@ -7,7 +7,7 @@ import sys
 
 import pytest
 
-from ravensport.settings import load_settings
+from ravensport.runtime.settings import load_settings
 from ravensport.store.scratch import scratch_folder
 from tests.support.gateway import environment, run_command
 

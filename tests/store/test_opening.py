@@ -11,7 +11,7 @@ from pathlib import Path
 
 import pytest
 
-from ravensport.settings import Settings, SetupError
+from ravensport.runtime.settings import Settings, SetupError
 from ravensport.store.opening import open_store
 from tests.support.gateway import environment, eventually, one_tool, run_command, running_gateway
 from tests.support.upstream import running_upstream

@@ -8,7 +8,7 @@ from dataclasses import replace
 
 import pytest
 
-from ravensport.settings import SetupError, load_settings
+from ravensport.runtime.settings import SetupError, load_settings
 from ravensport.store.opening import open_store
 from ravensport.store.state import read_since
 from tests.support.access import NOTES, configured, hold, in_store

@@ -9,8 +9,8 @@ from alembic.migration import MigrationContext
 from sqlalchemy import func, select
 
 from ravensport.store import migrations, tables
+from ravensport.store.encrypted import SealedValues
 from ravensport.store.opening import connect, open_store
-from ravensport.store.sealed import SealedValues
 
 
 def build_format(connection, version):

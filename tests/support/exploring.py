@@ -9,7 +9,7 @@ from pathlib import Path
 from tests.support.gateway import COMMAND, LEGACY, Bridge, ToolResult, environment
 from tests.support.upstream import http_answer
 
-SHOP = Path(__file__).parents[1] / "explorer/shop.json"
+SHOP = Path(__file__).parents[1] / "specs/explorer/shop.json"
 
 
 def small_spec(*paths, **members):

@@ -9,8 +9,8 @@ import pytest
 import trustme
 from yarl import URL
 
-from ravensport.exchange.answer import NoAnswer
-from ravensport.routes.model import Route
+from ravensport.model.exchange.answer import NoAnswer
+from ravensport.model.routes.model import Route
 from ravensport.upstream.failures import explain
 from ravensport.upstream.network import proxy_for
 from tests.support.gateway import running_gateway

@@ -8,9 +8,9 @@ from datetime import UTC, datetime
 import pytest
 import trustme
 
-from ravensport.exchange.answer import NoAnswer
-from ravensport.exchange.request import Request
-from ravensport.routes.model import Route
+from ravensport.model.exchange.answer import NoAnswer
+from ravensport.model.exchange.request import Request
+from ravensport.model.routes.model import Route
 from ravensport.upstream.network import tls_context
 from ravensport.upstream.sender import Sender
 from tests.support.upstream import running_upstream

@@ -4,7 +4,7 @@ import asyncio
 
 import pytest
 
-from ravensport.routes.model import Route
+from ravensport.model.routes.model import Route
 from ravensport.upstream.download import download_spec
 from ravensport.upstream.sender import Sender
 from tests.support.upstream import http_answer

@@ -1,0 +1,135 @@
+"""The spec behind the stdio explorer: served from memory or disk, and revalidated in the background."""
+
+import asyncio
+import json
+import logging
+import time
+import zlib
+from dataclasses import asdict, replace
+from pathlib import Path
+from typing import Any
+
+from ravensport.cli.stdio.settings import ExplorerSettings, auth_suffix
+from ravensport.gateway.config.file import stamp
+from ravensport.model.exchange.redaction import Redactor
+from ravensport.model.exchange.request import CallRefused
+from ravensport.model.problems import Refused
+from ravensport.model.routes.model import Route
+from ravensport.model.stored_spec import PackedSpec, SpecStatus
+from ravensport.specs.explorer.danger import idle_rules
+from ravensport.specs.explorer.index import SpecIndex
+from ravensport.specs.openapi.spec import Spec
+from ravensport.specs.openapi.summary import digest_of_spec, read_and_pack, read_and_pack_file, unpack
+from ravensport.upstream.download import download_spec
+from ravensport.upstream.sender import Sender
+
+logger = logging.getLogger(__name__)
+
+
+class SpecCache:
+    def __init__(
+        self, settings: ExplorerSettings, sender: Sender, route: Route | None, redactor: Redactor
+    ) -> None:
+        """The route's headers go with the download, if the spec is on its origin."""
+        self._settings = settings
+        self._sender = sender
+        self._route = route
+        self._redactor = redactor
+        self._is_url = settings.source.lower().startswith(("http://", "https://"))
+        self._file = settings.cache_dir / f"spec-{digest_of_spec(settings.source.encode())[:16]}.cache"
+        self._status = SpecStatus()
+        self._operations: dict[str, Any] = {}
+        self._packed = b""
+        self._index: SpecIndex | None = None
+        self._stamps: dict[Path, object] = {}
+        self._update: asyncio.Task[None] | None = None
+
+    def start(self) -> "asyncio.Task[None]":
+        if self._update is None or self._update.done():
+            self._update = asyncio.create_task(self._load())
+        return self._update
+
+    async def open(self, *, refresh: bool) -> tuple[SpecIndex, SpecStatus]:
+        has_changed = any(stamp(path) != before for path, before in self._stamps.items())
+        if self._index is None or has_changed:
+            await asyncio.shield(self.start())
+        if refresh:
+            await asyncio.shield(self.start())
+        elif self._is_url and time.time() - self._status.tried_at >= self._settings.ttl_seconds:
+            self.start()
+        if self._index is None:
+            raise CallRefused(f"The spec at OPENAPI_SPEC_URL cannot be used. {self._status.fault}")
+        return self._index, self._status
+
+    async def _load(self) -> None:
+        if self._index is None:
+            await asyncio.to_thread(self._restore)
+            if self._index:
+                self._warn_of_idle_settings(self._index)
+                return
+        now = time.time()
+        try:
+            read = await (self._download() if self._is_url else asyncio.to_thread(self._read_file))
+            if read and (read[1].digest != self._status.digest or self._index is None):
+                spec, packed = read
+                self._index = await asyncio.to_thread(SpecIndex.of, spec)
+                if packed.digest != self._status.digest:
+                    self._status = self._status.after(packed, self._operations)
+                self._operations, self._packed = packed.operations, packed.packed
+                self._warn_of_idle_settings(self._index)
+            self._status = replace(self._status, fault=None, checked_at=now, tried_at=now)
+            await asyncio.to_thread(self._save)
+        except Refused as refusal:
+            self._status = replace(self._status, fault=str(refusal), tried_at=now, etag=None)
+            logger.warning("The spec was not updated. %s", refusal)
+
+    def _warn_of_idle_settings(self, index: SpecIndex) -> None:
+        for name in self._settings.auth.keys() - map(auth_suffix, index.spec.security_schemes):
+            logger.warning("OPENAPI_AUTH_%s names no security scheme of the spec, and is never sent.", name)
+        for rule in idle_rules(self._settings.options.danger_rules, self._operations):
+            logger.warning("No operation is called '%s', so that danger rule guards nothing.", rule)
+
+    async def _download(self) -> tuple[Spec, PackedSpec] | None:
+        settings = self._settings
+        etag = self._status.etag if self._index else None
+        download = await download_spec(
+            self._sender,
+            settings.source,
+            route=self._route,
+            redactor=self._redactor,
+            etag=etag,
+            seconds=settings.timeout_seconds,
+        )
+        if download is None:
+            return None
+        self._status = replace(self._status, etag=download.etag)
+        is_known = self._index and digest_of_spec(download.content) == self._status.digest
+        return None if is_known else await asyncio.to_thread(read_and_pack, download.content)
+
+    def _read_file(self) -> tuple[Spec, PackedSpec]:
+        path = Path(self._settings.source)
+        self._stamps = {known: stamp(known) for known in (path, *self._stamps)}
+        spec, packed = read_and_pack_file(path)
+        self._stamps = {file: stamp(file) for file in packed.files} | self._stamps
+        return spec, packed
+
+    def _restore(self) -> None:
+        """A file's earlier state is still read, to tell what has changed in it since."""
+        try:
+            head, _, self._packed = self._file.read_bytes().partition(b"\n")
+            saved = json.loads(head)
+            status, operations = SpecStatus(**saved["status"]), saved["operations"]
+            self._index = SpecIndex.of(unpack(self._packed)) if self._is_url else None
+            self._status, self._operations = status, operations
+        except (OSError, ValueError, LookupError, TypeError, zlib.error, Refused):
+            pass  # Without a sound cache, the spec is fetched.
+
+    def _save(self) -> None:
+        head = json.dumps({"status": asdict(self._status), "operations": self._operations})
+        draft = self._file.with_suffix(f".{time.time_ns()}")
+        try:
+            self._file.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
+            draft.write_bytes(head.encode() + b"\n" + (self._packed if self._is_url else b""))
+            draft.replace(self._file)
+        except OSError as error:
+            logger.warning("The spec cannot be cached in %s: %s.", self._file.parent, error.strerror)

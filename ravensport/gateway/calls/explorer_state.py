@@ -1,0 +1,80 @@
+"""A bridge as the host of an explorer: the stored spec, the route, and what is kept for one key."""
+
+from __future__ import annotations
+
+import logging
+from collections.abc import Callable
+from typing import TYPE_CHECKING, Any, Protocol
+
+from ravensport.gateway.snapshot import Caller
+from ravensport.model.exchange.redaction import Redactor
+from ravensport.model.problems import listing
+from ravensport.model.routes.model import Route
+from ravensport.model.stored_spec import SpecStatus
+from ravensport.specs.explorer.tools import JOURNAL_ENTRIES
+from ravensport.store.database import StoreUnavailable
+from ravensport.store.encrypted import SealedValues, key_label
+
+if TYPE_CHECKING:
+    from ravensport.specs.explorer.index import SpecIndex
+
+logger = logging.getLogger(__name__)
+
+CREDENTIAL_SECONDS = 12 * 3600
+JOURNAL_SECONDS = 30 * 86_400
+
+
+class SpecLibrary(Protocol):
+    async def open(self, name: str, *, refresh: bool) -> tuple[SpecIndex, SpecStatus]: ...
+
+
+class BridgeHost:
+    permanent_source = "route"
+
+    def __init__(self, caller: Caller, specs: SpecLibrary, sealed: SealedValues) -> None:
+        self._caller = caller
+        self._specs = specs
+        self._sealed = sealed
+        # Credentials were given for one origin, and ids came from one. Neither follows the bridge to another.
+        self._origin = str(caller.route.route.origin)
+
+    async def spec(self, *, refresh: bool = False) -> tuple[SpecIndex, SpecStatus]:
+        return await self._specs.open(self._caller.bridge.record.spec or "", refresh=refresh)
+
+    def route(self, index: SpecIndex) -> tuple[Route, Redactor]:
+        return self._caller.route.route, self._caller.route.redactor
+
+    def how_to_supply(self, schemes: list[str]) -> str:
+        return (
+            f"An operator can add a credential to the route{f', for {listing(schemes)}' if schemes else ''}."
+        )
+
+    async def credentials(self) -> dict[str, str]:
+        kept = await self._sealed.get(self._label("credentials"))
+        return dict((kept or {}).get(self._origin, {}))
+
+    async def change_credentials(self, change: Callable[[dict[str, str]], dict[str, str]]) -> dict[str, str]:
+        def for_origin(kept: Any) -> Any:
+            changed = change((kept or {}).get(self._origin, {}))
+            return {self._origin: changed} if changed else None
+
+        kept = await self._sealed.change(self._label("credentials"), for_origin, CREDENTIAL_SECONDS)
+        return dict((kept or {}).get(self._origin, {}))
+
+    async def journal(self) -> list[dict[str, Any]]:
+        entries = await self._sealed.get(self._label("journal")) or []
+        return [entry for entry in entries if entry.pop("origin", self._origin) == self._origin]
+
+    async def note(self, entry: dict[str, Any]) -> None:
+        try:
+            await self._sealed.change(
+                self._label("journal"),
+                lambda entries: [*(entries or ()), entry | {"origin": self._origin}][-JOURNAL_ENTRIES:],
+                JOURNAL_SECONDS,
+            )
+        except StoreUnavailable as error:
+            # The request was made, so the model must still get its answer.
+            logger.warning("A call is missing from its key's journal. %s", error)
+
+    def _label(self, what: str) -> str:
+        return key_label(self._caller.bridge.slug, self._caller.key.id) + what

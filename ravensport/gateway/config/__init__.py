@@ -1,0 +1,1 @@
+"""routes.toml: reading it, and keeping the store in step with it."""

@@ -1,0 +1,303 @@
+"""Reads routes.toml, with the manifests and secrets that it points to."""
+
+import os
+import re
+from collections.abc import Callable, Collection, Mapping
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any, NamedTuple, TypeVar
+
+from ravensport.model.access import ApprovalMode
+from ravensport.model.documents import toml
+from ravensport.model.documents.models import Strict, read_model
+from ravensport.model.documents.text import read_secret_file, read_text
+from ravensport.model.exchange.encoding import CONTROL_CHARACTER
+from ravensport.model.exchange.slots import mask_tokens
+from ravensport.model.manifest import reader
+from ravensport.model.manifest.model import Manifest
+from ravensport.model.problems import Location, Problem, Refused, Report, did_you_mean
+from ravensport.model.routes.credentials import SECRET_FIELDS
+from ravensport.model.routes.model import NAME, NAME_RULE, Route
+from ravensport.model.routes.rules import check_route, check_spec_url
+from ravensport.model.stored_spec import PackedSpec
+from ravensport.specs.explorer.danger import check_explorer
+
+T = TypeVar("T")
+
+MAX_CONFIG_MB = 8
+
+_SHELL_VARIABLE = re.compile(r"\$\{\w+\}|\$[A-Z]+(_[A-Z0-9]+)+")
+
+
+class Stamp(NamedTuple):
+    modified_ns: int
+    changed_ns: int
+    size: int
+    inode: int
+
+
+class _File(Strict):
+    routes: dict[str, dict[str, Any]] = {}
+    bridges: dict[str, dict[str, Any]] = {}
+    specs: dict[str, dict[str, Any]] = {}
+
+
+class SpecEntry(Strict):
+    file: str | None = None
+    url: str | None = None
+    route: str | None = None
+
+
+@dataclass(frozen=True)
+class Stored:
+    """What was stored by API, which the file may refer to."""
+
+    routes: Mapping[str, Route]
+    specs: Collection[str]
+
+
+class BridgeEntry(Strict):
+    """A setting that is left out stays as it is stored."""
+
+    route: str
+    manifest: str
+    enabled: bool | None = None
+    oauth: bool | None = None
+    approval: ApprovalMode | None = None
+
+
+@dataclass(frozen=True)
+class MissingSecret:
+    """One that this process cannot read. Another may."""
+
+    index: int
+    field: str
+    source: str
+    fault: str
+
+
+@dataclass(frozen=True)
+class DeclaredRoute:
+    route: Route
+    sources: set[str]
+    """The variables and files that its secrets are in."""
+    missing: list[MissingSecret]
+
+
+@dataclass(frozen=True)
+class DeclaredBridge:
+    entry: BridgeEntry
+    text: str
+    manifest: Manifest
+
+
+@dataclass
+class Config:
+    routes: dict[str, DeclaredRoute] = field(default_factory=dict)
+    bridges: dict[str, DeclaredBridge] = field(default_factory=dict)
+    specs: dict[str, SpecEntry] = field(default_factory=dict)
+    """Each with the full path of its file, which is left for whoever stores it to parse."""
+    packed: dict[str, PackedSpec] = field(default_factory=dict)
+    """Those files by path, once they are parsed."""
+    problems: list[tuple[Path, Problem]] = field(default_factory=list)
+    line_of: Callable[[Location], int | None] = lambda at: None
+    stamps: dict[Path, Stamp | None] = field(default_factory=dict)
+    """Every file that it rests on, as it was just before it was read."""
+
+    @property
+    def is_valid(self) -> bool:
+        return all(problem.severity != "error" for _, problem in self.problems)
+
+
+def stamp(path: Path) -> Stamp | None:
+    try:
+        status = path.stat()
+    except (OSError, ValueError):
+        return None
+    return Stamp(status.st_mtime_ns, status.st_ctime_ns, status.st_size, status.st_ino)
+
+
+def read_config(path: Path, stored: Stored | None = None) -> Config:
+    """Without `stored`, a route or spec that the file lacks is assumed to exist."""
+    return _Reader(path, stored).read()
+
+
+class _Reader:
+    def __init__(self, path: Path, stored: Stored | None) -> None:
+        self._path = path
+        self._stored = stored
+        self._config = Config()
+        self._report = Report()
+
+    def read(self) -> Config:
+        self._collect(self._path, self._read_entries)
+        return self._config
+
+    def _collect(self, path: Path, read: Callable[[], list[Problem]]) -> None:
+        try:
+            problems = read()
+        except Refused as refusal:
+            problems = refusal.problems
+        self._config.problems += ((path, problem) for problem in problems)
+
+    def _read_entries(self) -> list[Problem]:
+        self._config.stamps[self._path] = stamp(self._path)
+        value, outline = toml.parse_with_outline(_read_config_text(self._path))
+        self._report = Report(outline.line_of, mask_tokens)
+        self._config.line_of = outline.line_of
+        if not value:
+            message = "This file declares nothing. If that is meant, write the one line [bridges]."
+            self._report.error("empty", (), message)
+        file = read_model(_File, value, self._report) or _File()
+        for section, entries in (("routes", file.routes), ("bridges", file.bridges), ("specs", file.specs)):
+            for name in (name for name in entries if not NAME.fullmatch(name)):
+                self._report.error("bad-name", (section, name), f"This is no valid name. {NAME_RULE}")
+        for name, table in file.routes.items():
+            self._read_route(name, table)
+        for name, table in file.specs.items():
+            if spec := read_model(SpecEntry, table, self._report, ("specs", name)):
+                self._read_spec(name, spec, file)
+        for slug, table in file.bridges.items():
+            if entry := read_model(BridgeEntry, table, self._report, ("bridges", slug)):
+                self._read_bridge(slug, entry, file)
+        return self._report.conclude()
+
+    def _read_route(self, name: str, table: dict[str, Any]) -> None:
+        at = ("routes", name)
+        table = dict(table)
+        sources: set[str] = set()
+        missing: list[MissingSecret] = []
+        if {"ca_file", "ca_pem"} <= table.keys():
+            self._report.error("bad-value", (*at, "ca_file"), "Give ca_file or ca_pem, not both.")
+        if (ca_file := table.pop("ca_file", None)) == "":
+            table["ca_pem"] = None
+        elif isinstance(ca_file, str):
+            self._report.spelled((*at, "ca_pem"), "ca_file")
+            table["ca_pem"] = self._read_file(ca_file, (*at, "ca_file"), _read_config_text)
+        elif ca_file is not None:
+            self._report.error("wrong-type", (*at, "ca_file"), "ca_file should be a path in quotes.")
+        if isinstance(table.get("credentials"), list):
+            table["credentials"] = [
+                self._with_secrets(credential, (*at, "credentials", index), sources, missing)
+                for index, credential in enumerate(table["credentials"])
+            ]
+        if route := read_model(Route, table, self._report, at):
+            check_route(route, self._report, at)
+            self._config.routes[name] = DeclaredRoute(route, sources, missing)
+
+    def _with_secrets(
+        self, credential: Any, at: Location, sources: set[str], missing: list[MissingSecret]
+    ) -> Any:
+        if not isinstance(credential, dict):
+            return credential
+        needed = {"basic": ("username", "secret"), "oauth2": ()}.get(str(credential.get("kind")), ("secret",))
+        if credential.get("grant") == "client_credentials":
+            needed += ("client_secret",)
+        for name in (name for name in needed if name not in credential):
+            self._report.error("missing-secret", at, f"Add this credential's '{name}'.")
+        for name in sorted(SECRET_FIELDS):
+            if _SHELL_VARIABLE.fullmatch(str(credential.get(name))):
+                message = 'This file expands no variables. Write { env = "NAME" }.'
+                self._report.error("bad-value", (*at, name), message)
+        secrets = {}
+        for name in (name for name in sorted(SECRET_FIELDS) if isinstance(credential.get(name), dict)):
+            sources.add(source := str(credential[name]))
+            secrets[name], fault = self._secret(credential[name], (*at, name))
+            if fault:
+                missing.append(MissingSecret(int(at[-1]), name, source, fault))
+        return credential | secrets
+
+    def _secret(self, source: dict[str, Any], at: Location) -> tuple[str | None, str | None]:
+        """The secret, or why it is not to be had."""
+        match source:
+            case {"env": str(variable)} if len(source) == 1:
+                if secret := os.environ.get(variable):
+                    return secret, None
+                # Someone may have put the secret itself here.
+                is_name = variable.isidentifier() and (variable.isupper() or len(variable) < 20)
+                fault = f"the variable {variable if is_name else 'that it names'} is not set"
+            case {"file": str(file)} if len(source) == 1:
+                try:
+                    if secret := read_secret_file(self._watched(file)):
+                        return secret, None
+                    fault = f"the file {file} is empty"
+                except (OSError, ValueError, Refused):
+                    fault = f"the file {file} cannot be read"
+            case _:
+                self._report.error(
+                    "bad-value", at, 'A secret is a string, { env = "NAME" } or { file = "PATH" }.'
+                )
+                return None, None
+        fault = mask_tokens(CONTROL_CHARACTER.sub("?", fault))
+        if not self._stored:
+            message = f"The route '{at[1]}' is disabled, unless its secret is stored already: {fault}."
+            self._report.warn("route-disabled", at, message)
+        return None, fault
+
+    def _read_spec(self, name: str, entry: SpecEntry, file: _File) -> None:
+        at = ("specs", name)
+        if bool(entry.file) == bool(entry.url) or (entry.file and entry.route):
+            self._report.error(
+                "bad-value", at, "A spec has either 'file', or 'url' with an optional 'route'."
+            )
+        elif entry.file:
+            if not os.path.isfile(path := self._watched(entry.file)):  # noqa: PTH113
+                self._report.error("unreadable", (*at, "file"), f"There is no file {entry.file}.")
+            entry = SpecEntry(file=str(path))
+        else:
+            route = self._route_of(entry.route, at, file) if entry.route else None
+            try:
+                check_spec_url(entry.url or "", route)
+            except Refused as refusal:
+                self._report.error(refusal.problems[0].code, (*at, "url"), str(refusal))
+        self._config.specs[name] = entry
+
+    def _read_bridge(self, slug: str, entry: BridgeEntry, file: _File) -> None:
+        route = self._route_of(entry.route, ("bridges", slug), file)
+        text = self._read_file(entry.manifest, ("bridges", slug, "manifest"), reader.read_file)
+
+        def check_spec(manifest: Manifest, report: Report) -> None:
+            if self._stored:
+                check_explorer([*file.specs, *self._stored.specs], {}, manifest, report)
+
+        def validate(text: str) -> list[Problem]:
+            manifest, warnings = reader.validate(
+                text, route.slots if route else (), route.headers if route else (), check_spec
+            )
+            self._config.bridges[slug] = DeclaredBridge(entry, text, manifest)
+            return warnings
+
+        if text is not None:
+            self._collect(self._resolve(entry.manifest), lambda: validate(text))
+
+    def _route_of(self, name: str, at: Location, file: _File) -> Route | None:
+        if name in file.routes:
+            declared = self._config.routes.get(name)
+            return declared.route if declared else None
+        route = self._stored.routes.get(name) if self._stored else None
+        if route is None:
+            hint = did_you_mean(name, file.routes) or f" Add [routes.{name}], or store it by API first."
+            may_be_stored = not self._stored and NAME.fullmatch(name)
+            tell = self._report.warn if may_be_stored else self._report.error
+            tell("unknown-route", (*at, "route"), f"There is no route '{name}'.{hint}")
+        return route
+
+    def _read_file(self, name: str, at: Location, read: Callable[[Path], T]) -> T | None:
+        try:
+            return read(self._watched(name))
+        except Refused as refusal:
+            self._report.error(refusal.problems[0].code, at, f"{name}: {refusal}")
+            return None
+
+    def _watched(self, name: str) -> Path:
+        path = self._resolve(name)
+        self._config.stamps[path] = stamp(path)
+        return path
+
+    def _resolve(self, name: str) -> Path:
+        return self._path.parent / os.path.expanduser(name)  # noqa: PTH111
+
+
+def _read_config_text(path: Path) -> str:
+    too_large = Refused.because("too-large", f"This file is over the limit of {MAX_CONFIG_MB} MB.")
+    return read_text(path, MAX_CONFIG_MB * 1024 * 1024, too_large)

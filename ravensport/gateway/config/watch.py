@@ -1,0 +1,120 @@
+"""Follows routes.toml and the files that it names, and tells when their writer is done."""
+
+import asyncio
+import os
+import stat
+import time
+from collections.abc import Iterable
+from contextlib import suppress
+from pathlib import Path
+
+from ravensport.gateway.config.file import Config, Stamp, Stored, read_config, stamp
+from ravensport.gateway.snapshot import Snapshot
+from ravensport.model.problems import Refused
+from ravensport.model.stored_spec import PackedSpec
+from ravensport.specs.openapi.summary import pack_file
+from ravensport.specs.subprocesses import in_process
+
+REST_SECONDS = 0.6
+LONG_REST_SECONDS = 5
+
+
+class ConfigWatch:
+    def __init__(self, path: Path) -> None:
+        self.path = path
+        self.config = Config()
+        """The last reading, good or bad."""
+        self._changed_at = 0.0
+        self._written_in_place: set[Path] = set()
+        self._read_at_generation = 0
+        self._packed: dict[Path, tuple[PackedSpec, dict[Path, Stamp | None]]] = {}
+
+    @property
+    def has_rested(self) -> bool:
+        return time.monotonic() - self._changed_at >= REST_SECONDS
+
+    @property
+    def may_be_cut(self) -> bool:
+        """Whether a writer may only be pausing. A file that was renamed into place is whole."""
+        return bool(self._written_in_place) and time.monotonic() - self._changed_at < LONG_REST_SECONDS
+
+    async def file_being_written(self) -> Path | None:
+        return await asyncio.to_thread(_open_for_writing, self.config.stamps)
+
+    async def has_changed(self) -> bool:
+        stamps = self.config.stamps
+        return await asyncio.to_thread(lambda: any(stamp(path) != was for path, was in stamps.items()))
+
+    def may_now_be_valid(self, snapshot: Snapshot) -> bool:
+        codes = {problem.code for _, problem in self.config.problems}
+        lacks_entry = not codes.isdisjoint(("unknown-route", "unknown-spec"))
+        return lacks_entry and not self.was_read_against(snapshot)
+
+    def was_read_against(self, snapshot: Snapshot) -> bool:
+        return snapshot.generation == self._read_at_generation
+
+    async def read(self, snapshot: Snapshot) -> None:
+        stored = Stored(
+            {name: found.route for name, found in snapshot.routes.items() if found.record.owner == "api"},
+            [name for name, found in snapshot.specs.items() if found.owner == "api"],
+        )
+        config = await asyncio.to_thread(read_config, self.path, stored)
+        if config.is_valid:
+            await self._pack_specs(config)
+        self._note_changes(self.config.stamps, config.stamps)
+        self.config, self._read_at_generation = config, snapshot.generation
+
+    def _note_changes(self, before: dict[Path, Stamp | None], after: dict[Path, Stamp | None]) -> None:
+        if not before:
+            # Nobody was watching, so the files' own times must tell.
+            newest = max((found.changed_ns for found in after.values() if found), default=0)
+            self._changed_at = time.monotonic() - max(time.time() - newest / 1e9, 0)
+            self._written_in_place = set(after)
+        elif before != after:
+            if not self.may_be_cut:
+                self._written_in_place.clear()
+            self._changed_at = time.monotonic()
+            self._written_in_place &= after.keys()
+            for path in before.keys() & after.keys():
+                was, now = before[path], after[path]
+                if was and now and was.inode != now.inode:
+                    self._written_in_place.discard(path)
+                elif was != now:
+                    self._written_in_place.add(path)
+
+    async def _pack_specs(self, config: Config) -> None:
+        """Read each spec file that has changed. That takes seconds, which an edit to a route must not."""
+        files = {Path(entry.file) for entry in config.specs.values() if entry.file}
+        self._packed = {path: known for path, known in self._packed.items() if path in files}
+        for path in sorted(files):
+            stamps = self._packed[path][1] if path in self._packed else {}
+            try:
+                if not stamps or any(stamp(file) != before for file, before in stamps.items()):
+                    config.stamps |= {file: stamp(file) for file in stamps}
+                    packed = await in_process(pack_file, path)
+                    stamps = {file: config.stamps.get(file) or stamp(file) for file in (path, *packed.files)}
+                    self._packed[path] = packed, stamps
+                config.stamps |= stamps
+                config.packed[str(path)] = self._packed[path][0]
+            except Refused as refusal:
+                config.problems += ((path, problem) for problem in refusal.problems)
+
+
+def _open_for_writing(paths: Iterable[Path]) -> Path | None:
+    """Linux shows a user the open files of their processes, as links with the mode of each opening."""
+    by_target = {os.path.realpath(path): path for path in paths if stamp(path)}
+    processes = Path("/proc")
+    for process in filter(str.isdecimal, _names_in(processes)):
+        for number in _names_in(folder := processes / process / "fd"):
+            with suppress(OSError):
+                path = by_target.get(str((folder / number).readlink()))
+                if path and (folder / number).lstat().st_mode & stat.S_IWUSR:
+                    return path
+    return None
+
+
+def _names_in(folder: Path) -> list[str]:
+    try:
+        return [entry.name for entry in folder.iterdir()]
+    except OSError:
+        return []

@@ -1,0 +1,183 @@
+"""Changes to bridges, and their history."""
+
+import asyncio
+from dataclasses import dataclass, replace
+from functools import partial
+
+from ravensport.gateway.registry.errors import (
+    NotFound,
+    Precondition,
+    check_changeable,
+    check_name,
+    find,
+    unconditional,
+)
+from ravensport.gateway.snapshot import Snapshot
+from ravensport.gateway.state import State
+from ravensport.model.access import ApprovalMode
+from ravensport.model.manifest import reader
+from ravensport.model.manifest.model import Manifest
+from ravensport.model.manifest.rules.whole import check_against_route
+from ravensport.model.problems import Problem, Refused, Report
+from ravensport.model.routes.model import Route
+from ravensport.specs.explorer.danger import check_explorer
+from ravensport.store import state as stored
+from ravensport.store.change import Change
+from ravensport.store.records import BridgeRecord, Owner, RevisionRecord
+from ravensport.store.specs import operations_of
+
+
+@dataclass(frozen=True)
+class Imported:
+    is_new: bool
+    revision: int
+    """In a dry run, the revision that it would be."""
+    route: str
+    moved_from: str | None
+    """The route that an existing bridge has left, if it has."""
+    calls: list[reader.Call]
+    problems: list[Problem]
+
+
+async def import_manifest(
+    state: State,
+    slug: str,
+    text: str,
+    route_name: str | None,
+    *,
+    dry_run: bool = False,
+    precondition: Precondition = unconditional,
+) -> Imported:
+    """Without a route's name, an existing bridge keeps its route."""
+    check_name("bridge", slug)
+    current, route_name, route = _import_target(state.snapshot, slug, route_name, precondition)
+    manifest, warnings = await asyncio.to_thread(reader.validate, text, route.slots, route.headers)
+    if manifest.explorer:
+        async with state.database.reading() as connection:
+            operations = await operations_of(connection, manifest.explorer.spec)
+        further = partial(check_explorer, state.snapshot.specs, operations)
+        _, warnings = await asyncio.to_thread(reader.validate, text, route.slots, route.headers, further)
+    if not dry_run:
+        async with state.change() as (change, snapshot):
+            # Either may have changed while the manifest was being checked.
+            current, route_name, route = _import_target(snapshot, slug, route_name, precondition)
+            check_fit(manifest, route, snapshot)
+            await save_bridge(
+                change, current, next_record(current, slug, route_name, text, manifest, "api"), "import"
+            )
+    revision = next_record(current, slug, route_name, text, manifest, "api").revision
+    moved_from = current.route if current and current.route != route_name else None
+    return Imported(current is None, revision, route_name, moved_from, reader.calls_of(manifest), warnings)
+
+
+async def update_bridge(
+    state: State,
+    slug: str,
+    *,
+    enabled: bool | None = None,
+    route: str | None = None,
+    oauth: bool | None = None,
+    approval: ApprovalMode | None = None,
+    precondition: Precondition = unconditional,
+) -> None:
+    async with state.change() as (change, snapshot):
+        bridge = find("bridge", slug, snapshot.bridges)
+        record = bridge.record
+        check_changeable("bridge", record, precondition)
+        if route is not None:
+            check_fit(bridge.manifest, route_named(snapshot, route), snapshot)
+            record = replace(record, route=route)
+        record = replace(
+            record, oauth=record.oauth if oauth is None else oauth, approval=approval or record.approval
+        )
+        if enabled is not None:
+            # Enabling a bridge that has left the config file adopts it.
+            record = replace(record, enabled=enabled, owner="api" if enabled else record.owner)
+        await save_bridge(change, bridge.record, record, "update")
+
+
+async def roll_back(
+    state: State, slug: str, revision: int, precondition: Precondition = unconditional
+) -> None:
+    """Serve an earlier text again, as a new revision, so that history only grows."""
+    text = await manifest_text(state, slug, revision)
+    async with state.change() as (change, snapshot):
+        current = find("bridge", slug, snapshot.bridges).record
+        check_changeable("bridge", current, precondition)
+        check_fit(manifest := reader.load(text), snapshot.routes[current.route].route, snapshot)
+        record = next_record(current, slug, current.route, text, manifest, current.owner)
+        await save_bridge(change, current, record, f"rollback to {revision}")
+
+
+async def delete_bridge(state: State, slug: str, precondition: Precondition = unconditional) -> None:
+    async with state.change() as (change, snapshot):
+        check_changeable("bridge", find("bridge", slug, snapshot.bridges).record, precondition)
+        await change.delete_bridge(slug)
+
+
+async def revisions(state: State, slug: str) -> list[RevisionRecord]:
+    find("bridge", slug, state.snapshot.bridges)
+    async with state.database.reading() as connection:
+        return await stored.list_revisions(connection, slug)
+
+
+async def manifest_text(state: State, slug: str, revision: int | None = None) -> str:
+    current = find("bridge", slug, state.snapshot.bridges).record
+    if revision in (None, current.revision):
+        return current.text
+    if revision and 0 < revision < current.revision:
+        async with state.database.reading() as connection:
+            if text := await stored.revision_text(connection, slug, revision):
+                return text
+    raise NotFound(f"The bridge has no revision {revision}. Its revisions are 1 to {current.revision}.")
+
+
+def next_record(
+    current: BridgeRecord | None, slug: str, route: str, text: str, manifest: Manifest, owner: Owner
+) -> BridgeRecord:
+    """The same text again makes no new revision."""
+    spec = manifest.explorer.spec if manifest.explorer else None
+    if current is None:
+        return BridgeRecord(slug, route, 1, True, owner, text, spec=spec)
+    return replace(
+        current,
+        route=route,
+        text=text,
+        owner=owner,
+        spec=spec,
+        revision=current.revision + (text != current.text),
+    )
+
+
+async def save_bridge(
+    change: Change, current: BridgeRecord | None, record: BridgeRecord, source: str
+) -> None:
+    if record != current:
+        await change.put_bridge(record, None if current and current.revision == record.revision else source)
+
+
+def _import_target(
+    snapshot: Snapshot, slug: str, route_name: str | None, precondition: Precondition
+) -> tuple[BridgeRecord | None, str, Route]:
+    current = snapshot.bridges[slug].record if slug in snapshot.bridges else None
+    check_changeable("bridge", current, precondition)
+    route_name = route_name or (current.route if current else None)
+    if route_name is None:
+        raise Refused.because("unknown-route", "A new bridge needs a route. Name one.")
+    return current, route_name, route_named(snapshot, route_name)
+
+
+def route_named(snapshot: Snapshot, name: str) -> Route:
+    try:
+        return find("route", name, snapshot.routes).route
+    except NotFound as error:
+        raise Refused.because(
+            "unknown-route", f"{error} A route must be stored before a bridge can use it."
+        ) from None
+
+
+def check_fit(manifest: Manifest, route: Route, snapshot: Snapshot) -> None:
+    report = Report()
+    check_explorer(snapshot.specs, {}, manifest, report)
+    check_against_route(manifest, route.slots, route.headers, report)
+    report.conclude()

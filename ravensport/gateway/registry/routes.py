@@ -1,0 +1,127 @@
+"""Changes to routes."""
+
+from dataclasses import dataclass, replace
+from typing import Any
+
+from ravensport.gateway.registry.bridges import check_fit
+from ravensport.gateway.registry.errors import (
+    Conflict,
+    Precondition,
+    check_changeable,
+    check_name,
+    find,
+    unconditional,
+)
+from ravensport.gateway.route_tokens.signing_out import Forgotten, forget_tokens
+from ravensport.gateway.snapshot import LiveBridge, LiveRoute, Snapshot
+from ravensport.gateway.state import State
+from ravensport.model.documents.models import read_model
+from ravensport.model.exchange.slots import mask_tokens
+from ravensport.model.problems import Refused, Report, listing
+from ravensport.model.routes.grants import binding_of, can_renew
+from ravensport.model.routes.keeping import keep_secrets
+from ravensport.model.routes.model import Route
+from ravensport.model.routes.rules import check_route
+from ravensport.store.change import Change
+from ravensport.store.records import RouteRecord
+from ravensport.store.vault import Vault
+
+
+class WouldSignOut(Exception):
+    """The change would end a sign-in that only a person can repeat."""
+
+
+@dataclass(frozen=True)
+class Saved:
+    is_new: bool
+    forgotten: Forgotten | None
+    """Tokens that were for the earlier settings, for the caller to revoke."""
+
+
+async def put_route(
+    state: State, name: str, table: Any, precondition: Precondition = unconditional, *, sign_out: bool = False
+) -> Saved:
+    check_name("route", name)
+    async with state.change() as (change, snapshot):
+        stored = snapshot.routes.get(name)
+        check_changeable("route", stored.record if stored else None, precondition)
+        route = _read_route(table, stored.route if stored else None)
+        if stored and not route.slots <= stored.route.slots:
+            for bridge in bridges_on(name, snapshot):
+                _check_still_fits(bridge, route, snapshot)
+        forgotten = None
+        if stored and _leaves_tokens(stored, route):
+            if _is_signed_in(stored) and not sign_out:
+                raise WouldSignOut
+            forgotten = await _forget_tokens(change, stored, snapshot, state.vault)
+        await change.put_route(RouteRecord(name, route, "api"), state.vault)
+    return Saved(stored is None, forgotten)
+
+
+async def delete_route(
+    state: State, name: str, precondition: Precondition = unconditional
+) -> Forgotten | None:
+    """Returns the tokens that it held, for the caller to revoke."""
+    async with state.change() as (change, snapshot):
+        route = find("route", name, snapshot.routes)
+        check_changeable("route", route.record, precondition)
+        if users := [bridge.slug for bridge in bridges_on(name, snapshot)]:
+            raise Conflict(f"The route is used by {listing(users)}. Delete or move those bridges first.")
+        if users := [spec.name for spec in snapshot.specs.values() if spec.route == name]:
+            raise Conflict(f"The route fetches the spec {listing(users)}. Delete or change that first.")
+        forgotten = await _forget_tokens(change, route, snapshot, state.vault)
+        await change.delete_route(name)
+    return forgotten
+
+
+def bridges_on(route: str, snapshot: Snapshot) -> list[LiveBridge]:
+    return [bridge for bridge in snapshot.bridges.values() if bridge.record.route == route]
+
+
+def _read_route(table: Any, stored: Route | None) -> Route:
+    report = Report(mask=mask_tokens)
+    if isinstance(table, dict) and "ca_file" in table:
+        report.error(
+            "config-only", ("ca_file",), "Only routes.toml can read a file. Send its text as 'ca_pem'."
+        )
+        table = {field: value for field, value in table.items() if field != "ca_file"}
+    if isinstance(table, dict) and stored:
+        table = {"credentials": stored.shown()["credentials"], **table}
+    if route := read_model(Route, table, report):
+        route = keep_secrets(route, stored, report)
+        check_route(route, report)
+    report.conclude()
+    assert route
+    return route
+
+
+async def _forget_tokens(
+    change: Change, route: LiveRoute, snapshot: Snapshot, vault: Vault
+) -> Forgotten | None:
+    """Google revokes all of a person's grants to a project at once, which may sign out other routes."""
+    forgotten = await forget_tokens(change, route, vault)
+    at_google = [
+        other.record.name
+        for other in snapshot.routes.values()
+        if other.record.grant and getattr(other.route.token_credential, "provider", None) == "google"
+    ]
+    if forgotten and route.record.name in at_google:
+        return replace(forgotten, shared_with=[name for name in at_google if name != route.record.name])
+    return forgotten
+
+
+def _leaves_tokens(stored: LiveRoute, route: Route) -> bool:
+    grant, binding = stored.record.grant, binding_of(route, route.token_credential)
+    return grant is not None and binding not in (stored.binding, grant.binding)
+
+
+def _is_signed_in(route: LiveRoute) -> bool:
+    credential, grant = route.route.token_credential, route.grant
+    return bool(credential and credential.needs_person and (grant.is_usable or can_renew(credential, grant)))
+
+
+def _check_still_fits(bridge: LiveBridge, route: Route, snapshot: Snapshot) -> None:
+    try:
+        check_fit(bridge.manifest, route, snapshot)
+    except Refused as refusal:
+        raise Conflict(f"The manifest of the bridge '{bridge.slug}' must change first. {refusal}") from None

@@ -1,0 +1,137 @@
+"""Changes to stored specs."""
+
+import time
+from dataclasses import dataclass, replace
+
+from ravensport.gateway.registry.bridges import route_named
+from ravensport.gateway.registry.errors import (
+    Conflict,
+    Precondition,
+    check_changeable,
+    check_name,
+    find,
+    unconditional,
+)
+from ravensport.gateway.route_tokens.keeper import Tokens
+from ravensport.gateway.snapshot import Snapshot
+from ravensport.gateway.state import State
+from ravensport.model.exchange.request import CallRefused
+from ravensport.model.problems import Refused, listing
+from ravensport.model.routes.rules import check_spec_url
+from ravensport.model.stored_spec import PackedSpec, SpecStatus
+from ravensport.specs.openapi.summary import digest_of_spec, pack
+from ravensport.specs.subprocesses import in_process
+from ravensport.store.change import Change
+from ravensport.store.records import SpecRecord
+from ravensport.store.specs import operations_of
+from ravensport.upstream.download import Download, download_spec
+from ravensport.upstream.sender import Sender
+
+
+@dataclass(frozen=True)
+class SpecFetcher:
+    sender: Sender
+    tokens: Tokens
+
+    async def download(self, record: SpecRecord, snapshot: Snapshot) -> Download | None:
+        live = snapshot.routes.get(record.route or "")
+        try:
+            if live:
+                live.check_usable()
+            route = await self.tokens.authorized(live) if live else None
+        except CallRefused as refusal:
+            raise Refused.because("unreadable", str(refusal)) from None
+        return await download_spec(self.sender, record.url or "", route=route, etag=record.status.etag)
+
+
+async def put_spec(
+    state: State, name: str, content: bytes, precondition: Precondition = unconditional
+) -> bool:
+    """Store a document, and return whether the name is new."""
+    _check_target(state, name, precondition)
+    return await _put(state, SpecRecord(name, "api"), await in_process(pack, content), None, precondition)
+
+
+async def put_spec_from_url(
+    state: State,
+    fetcher: SpecFetcher,
+    name: str,
+    url: str,
+    route: str | None,
+    precondition: Precondition = unconditional,
+) -> bool:
+    _check_target(state, name, precondition)
+    check_spec_url(url, route_named(state.snapshot, route) if route else None)
+    record = SpecRecord(name, "api", url, route)
+    download = await fetcher.download(record, state.snapshot)
+    assert download
+    return await _put(state, record, await in_process(pack, download.content), download.etag, precondition)
+
+
+async def refresh_spec(state: State, fetcher: SpecFetcher, name: str) -> None:
+    """Revalidate a spec that has a URL. A failure is noted, and the last good content stays."""
+    before = find("spec", name, state.snapshot.specs)
+    if not before.url:
+        return
+    packed, etag, fault = None, before.status.etag, None
+    try:
+        if download := await fetcher.download(before, state.snapshot):
+            if digest_of_spec(download.content) != before.status.digest:
+                packed = await in_process(pack, download.content)
+            etag = download.etag
+    except Refused as refusal:
+        fault = str(refusal)
+    async with state.change() as (change, snapshot):
+        current = snapshot.specs.get(name)
+        # It may have been replaced, or refreshed by another process, while this one was fetching.
+        if current and current.source == before.source and current.status.digest == before.status.digest:
+            checked_at = current.status.checked_at if fault else time.time()
+            status = replace(
+                current.status, etag=etag, fault=fault, checked_at=checked_at, tried_at=time.time()
+            )
+            await save_spec(change, current, replace(current, status=status), packed)
+
+
+async def delete_spec(state: State, name: str, precondition: Precondition = unconditional) -> None:
+    async with state.change() as (change, snapshot):
+        check_changeable("spec", find("spec", name, snapshot.specs), precondition)
+        if users := [slug for slug, bridge in snapshot.bridges.items() if bridge.record.spec == name]:
+            raise Conflict(f"The spec is used by {listing(users)}. Delete or change those bridges first.")
+        await change.delete_spec(name)
+
+
+async def save_spec(
+    change: Change, current: SpecRecord | None, record: SpecRecord, packed: PackedSpec | None
+) -> None:
+    """`packed` is the content, where that may be new."""
+    if packed and packed.digest != record.status.digest:
+        previous = await operations_of(change.connection, record.name) if current else {}
+        await change.put_spec(
+            replace(record, status=record.status.after(packed, previous), version=0), packed
+        )
+    elif record != current:
+        is_same_source = current and current.source == record.source and current.owner == record.owner
+        await change.put_spec(
+            replace(record, version=current.version if current and is_same_source else 0), None
+        )
+
+
+def _check_target(state: State, name: str, precondition: Precondition) -> None:
+    check_name("spec", name)
+    check_changeable("spec", state.snapshot.specs.get(name), precondition)
+
+
+async def _put(
+    state: State, record: SpecRecord, packed: PackedSpec, etag: str | None, precondition: Precondition
+) -> bool:
+    async with state.change() as (change, snapshot):
+        current = snapshot.specs.get(record.name)
+        check_changeable("spec", current, precondition)
+        if record.route:
+            route_named(snapshot, record.route)
+        now = time.time()
+        status = replace(
+            current.status if current else SpecStatus(), etag=etag, fault=None, checked_at=now, tried_at=now
+        )
+        await save_spec(change, current, replace(record, status=status), packed)
+    return current is None

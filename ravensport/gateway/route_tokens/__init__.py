@@ -1,0 +1,1 @@
+"""The OAuth tokens that routes hold: getting, renewing and revoking them."""

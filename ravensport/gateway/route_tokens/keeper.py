@@ -1,0 +1,145 @@
+"""Hands out routes' access tokens. All calls that need a new one wait for the same renewal."""
+
+import asyncio
+import logging
+import time
+from collections.abc import Callable
+from contextlib import suppress
+from dataclasses import replace
+
+from ravensport.gateway.route_tokens.renewal import Renewal, change_grant
+from ravensport.gateway.snapshot import LiveRoute
+from ravensport.gateway.state import State
+from ravensport.model.exchange.request import CallRefused
+from ravensport.model.routes.grants import REJECTED, Grant, can_renew
+from ravensport.model.routes.model import Route
+from ravensport.store.database import StoreUnavailable
+from ravensport.upstream.sender import Sender
+
+logger = logging.getLogger(__name__)
+
+_SHUTDOWN_SECONDS = 30
+_STORE_RETRY_SECONDS = 0.25
+
+
+class Tokens:
+    def __init__(
+        self,
+        state: State,
+        sender: Sender,
+        on_renewal: Callable[[str, str], None] = lambda route, outcome: None,
+    ) -> None:
+        self._state = state
+        self._sender = sender
+        self._on_renewal = on_renewal
+        self._renewals: dict[str, asyncio.Task[None]] = {}
+
+    async def aclose(self) -> None:
+        """A rotated refresh token that is on its way must still be stored."""
+        if self._renewals:
+            await asyncio.wait(self._renewals.values(), timeout=_SHUTDOWN_SECONDS)
+
+    async def current(self, route: LiveRoute, deadline: float | None = None) -> Grant:
+        """A grant with a usable access token, or `CallRefused`."""
+        grant = self._latest(route).grant
+        if not grant.is_usable:
+            return await self._renewed(route, grant.access_token, deadline, forced=False)
+        if not grant.is_fresh and can_renew(route.token_credential, grant):
+            self._start(route.record.name, grant.access_token, forced=False)
+        return grant
+
+    async def after_rejection(
+        self, route: LiveRoute, rejected: Grant, deadline: float | None = None
+    ) -> Grant | None:
+        """A newer grant after a 401, or None if it is too soon for another. Raises if none can be had."""
+        renewed = await self._renewed(route, rejected.access_token, deadline, forced=True)
+        if renewed.access_token != rejected.access_token:
+            return renewed
+        if not can_renew(route.token_credential, renewed):
+            # The token is kept, since some APIs answer 401 for one endpoint alone.
+            if renewed.may_force and not renewed.is_rejected:
+                await self._mark(
+                    route, renewed, lambda grant: replace(grant.after_forcing(), is_rejected=True)
+                )
+            raise _reconnect(route, REJECTED)
+        if renewed.failure:
+            raise _no_token(route, renewed.failure)
+        return None
+
+    async def after_acceptance(self, route: LiveRoute, accepted: Grant) -> None:
+        if accepted.is_rejected:
+            await self._mark(route, accepted, lambda grant: replace(grant, is_rejected=False))
+
+    async def authorized(self, route: LiveRoute) -> Route:
+        """The route, with a token in place of a credential that fetches one."""
+        if route.route.token_credential is None:
+            return route.route
+        return route.route.with_token((await self.current(route)).access_token or "")
+
+    def _latest(self, route: LiveRoute) -> LiveRoute:
+        """The route with the newest grant. One that is for other settings must not go with this call."""
+        latest = self._state.snapshot.routes.get(route.record.name)
+        if latest:
+            latest.check_usable()
+        if latest is None or latest.binding != route.binding:
+            raise CallRefused(
+                f"The route '{route.record.name}' was changed during this call. Repeat the call."
+            )
+        return latest
+
+    async def _renewed(
+        self, route: LiveRoute, spent: str | None, deadline: float | None, *, forced: bool
+    ) -> Grant:
+        name = route.record.name
+        try:
+            async with asyncio.timeout(deadline - time.monotonic() if deadline else route.route.timeout_s):
+                await asyncio.shield(self._start(name, spent, forced=forced))
+        except TimeoutError:
+            raise CallRefused(
+                f"The route '{name}' is still waiting for a token from its provider. Try again soon."
+            ) from None
+        latest = self._latest(route)
+        if latest.grant.is_usable:
+            return latest.grant
+        state, reason = latest.connection
+        if state == "needs_sign_in":
+            raise _reconnect(route, reason)
+        raise _no_token(route, latest.grant.failure or "the gateway cannot write to its database")
+
+    def _start(self, name: str, spent: str | None, *, forced: bool) -> "asyncio.Task[None]":
+        if name not in self._renewals:
+            renewal = Renewal(self._state, self._sender, name, spent, forced=forced)
+            self._renewals[name] = asyncio.create_task(self._run(name, renewal))
+        return self._renewals[name]
+
+    async def _run(self, name: str, renewal: Renewal) -> None:
+        try:
+            if outcome := await renewal.run():
+                self._on_renewal(name, outcome)
+        except StoreUnavailable as error:
+            logger.error("The route '%s' could not renew its token. %s", name, error)
+            await asyncio.sleep(_STORE_RETRY_SECONDS)
+        finally:
+            del self._renewals[name]
+
+    async def _mark(self, route: LiveRoute, grant: Grant, marked: Callable[[Grant], Grant]) -> None:
+        with suppress(StoreUnavailable):
+            await change_grant(
+                self._state,
+                route.record.name,
+                lambda newest: marked(grant) if newest.grant == grant else None,
+            )
+
+
+def _reconnect(route: LiveRoute, reason: str) -> CallRefused:
+    name = route.record.name
+    return CallRefused(
+        f"The route '{name}' is not signed in: {reason}. An operator must reconnect it, in the console or"
+        f" with `ravensport routes connect {name}`."
+    )
+
+
+def _no_token(route: LiveRoute, reason: str) -> CallRefused:
+    return CallRefused(
+        f"The route '{route.record.name}' could not get a token: {reason}. If this lasts, tell an operator."
+    )

@@ -1,0 +1,111 @@
+"""The running gateway's parts, put together once for every way in."""
+
+import asyncio
+import logging
+from collections.abc import AsyncIterator
+from contextlib import aclosing, asynccontextmanager
+from dataclasses import dataclass, field
+
+from ravensport.gateway.admin_token import AdminToken
+from ravensport.gateway.calls.approvals import Approvals
+from ravensport.gateway.calls.gate import Gateway
+from ravensport.gateway.config.plan import owned_by_file
+from ravensport.gateway.config.sync import ConfigSync
+from ravensport.gateway.registry.spec_library import StoredSpecs
+from ravensport.gateway.registry.specs import SpecFetcher
+from ravensport.gateway.route_tokens.keeper import Tokens
+from ravensport.gateway.route_tokens.signing_in import Connector
+from ravensport.gateway.state import State
+from ravensport.runtime import tracing
+from ravensport.runtime.background import in_background
+from ravensport.runtime.metrics import Metrics
+from ravensport.runtime.settings import Settings
+from ravensport.store.approvals import ApprovalStore
+from ravensport.store.call_log import CallLog
+from ravensport.store.encrypted import SealedValues
+from ravensport.store.opening import open_store
+from ravensport.store.rate_limits import RateLimits
+from ravensport.upstream.sender import Sender
+
+logger = logging.getLogger(__name__)
+
+
+@dataclass(frozen=True)
+class Services:
+    settings: Settings
+    state: State
+    config: ConfigSync | None
+    call_log: CallLog
+    gateway: Gateway
+    sender: Sender
+    specs: StoredSpecs
+    sealed: SealedValues
+    tokens: Tokens
+    connector: Connector
+    approvals: Approvals
+    metrics: Metrics
+    admin_token: AdminToken
+    draining: asyncio.Event = field(default_factory=asyncio.Event)
+
+
+@asynccontextmanager
+async def running_services(settings: Settings) -> AsyncIterator[Services]:
+    admin_token = settings.find_admin_token()
+    records_spans = tracing.configure()
+    async with open_store(settings) as (database, vault), aclosing(Sender()) as sender:
+        state = State(database, vault)
+        await state.refresh()
+        metrics = Metrics()
+        config = ConfigSync(state, settings.config, metrics.set_config_applied) if settings.config else None
+        if config:
+            await config.start()
+        elif owned_by_file(state.snapshot):
+            logger.info(
+                "A config file's entries go on serving. `ravensport config release` hands them to the API."
+            )
+        call_log = CallLog(database, max_rows=settings.call_log_rows, max_days=settings.call_log_days)
+        sealed = SealedValues(database, vault)
+        tokens = Tokens(state, sender, metrics.count_renewal)
+        specs = StoredSpecs(state, SpecFetcher(sender, tokens), settings.spec_ttl_s)
+        connector = Connector(state, sender, sealed, tokens)
+        approvals = Approvals(ApprovalStore(database, vault), call_log, lambda: state.snapshot)
+        gateway = Gateway(
+            state,
+            settings,
+            sender,
+            call_log,
+            specs,
+            sealed,
+            tokens,
+            RateLimits(database),
+            approvals,
+            metrics,
+            records_spans,
+        )
+        admin_token = admin_token or settings.generate("admin_token")
+        async with (
+            aclosing(tokens),
+            aclosing(connector),
+            in_background(
+                state.keep_fresh,
+                *([config.keep_watching] if config else []),
+                call_log.keep_flushing,
+                specs.keep_fresh,
+                sealed.keep_expiring,
+            ),
+        ):
+            yield Services(
+                settings,
+                state,
+                config,
+                call_log,
+                gateway,
+                sender,
+                specs,
+                sealed,
+                tokens,
+                connector,
+                approvals,
+                metrics,
+                AdminToken(admin_token),
+            )

@@ -1,0 +1,32 @@
+"""Bytes to text."""
+
+import json
+from pathlib import Path
+
+from ravensport.model.problems import Refused
+
+
+def decode(data: bytes) -> str:
+    """Read UTF-8 or UTF-16, with or without a byte-order mark."""
+    try:
+        return data.decode(json.detect_encoding(data))
+    except UnicodeDecodeError as error:
+        line = data.count(b"\n", 0, error.start) + 1
+        raise Refused.because("encoding", "This is not UTF-8 text. Save the file as UTF-8.", line) from None
+
+
+def read_text(path: Path, max_bytes: int, too_large: Refused) -> str:
+    try:
+        with path.open("rb") as file:
+            data = file.read(max_bytes + 1)
+    except (OSError, ValueError) as error:
+        reason = getattr(error, "strerror", None) or "the name is not valid"
+        raise Refused.because("unreadable", f"This file cannot be read: {reason}.") from None
+    if len(data) > max_bytes:
+        raise too_large
+    return decode(data)
+
+
+def read_secret_file(path: Path) -> str:
+    """A file's text without the line break that editors and `echo` put at its end."""
+    return decode(path.read_bytes()).rstrip("\r\n")

@@ -1,0 +1,44 @@
+"""The request that a call makes, before any credential is attached."""
+
+from dataclasses import dataclass
+from typing import Literal, get_args
+
+from ravensport.model.exchange.bodies import Body
+from ravensport.model.exchange.encoding import Pairs, join_pairs
+from ravensport.model.exchange.narrowing import Narrowing
+
+Method = Literal["GET", "HEAD", "POST", "PUT", "PATCH", "DELETE"]
+METHODS = get_args(Method)
+SAFE_METHODS = frozenset({"GET", "HEAD"})
+
+
+class CallRefused(Exception):
+    """A call that sends nothing. The message is for the model, and says what to change."""
+
+
+@dataclass(frozen=True, slots=True)
+class Request:
+    method: str
+    path: str
+    """Escaped, and relative to the route's prefix."""
+    query: Pairs = ()
+    headers: tuple[tuple[str, str], ...] = ()
+    body: Body | None = None
+
+    @property
+    def is_write(self) -> bool:
+        return self.method not in SAFE_METHODS
+
+    @property
+    def target(self) -> str:
+        return f"{self.path}?{join_pairs(self.query)}" if self.query else self.path
+
+
+@dataclass(frozen=True, slots=True)
+class Plan:
+    """A request, with what the call log and the model need to know about it."""
+
+    request: Request
+    path_template: str
+    notes: tuple[str, ...] = ()
+    narrowing: Narrowing | None = None

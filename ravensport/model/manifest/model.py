@@ -1,0 +1,199 @@
+"""The manifest format. These models are what the reader fills and what editors get as a JSON Schema."""
+
+from collections.abc import Iterator
+from typing import Annotated, Any, Literal
+
+from pydantic import BaseModel, ConfigDict, Field, WithJsonSchema
+from pydantic.alias_generators import to_camel
+
+from ravensport.model.exchange import media
+from ravensport.model.exchange.request import Method
+from ravensport.model.problems import Location
+
+MAX_MANIFEST_BYTES = 128 * 1024
+MAX_TOOLS = 64
+EXPLORER_TOOLS = frozenset(
+    {"api_spec_info", "api_search", "api_endpoint", "api_schema", "api_types", "api_get", "api_request"}
+    | {"api_credentials", "api_call_log", "recipe"}
+)
+
+_NAME = "^[A-Za-z0-9_-]+$"
+
+Role = Literal["user", "assistant"]
+Title = Annotated[str | None, Field(description="A name for people to read.")]
+Description = Annotated[
+    str | None, Field(max_length=4096, description="What a model needs to know to choose and use this.")
+]
+Scalar = Annotated[str, WithJsonSchema({"type": ["string", "number", "boolean"]}), "scalar"]
+
+
+class Part(BaseModel):
+    model_config = ConfigDict(alias_generator=to_camel, frozen=True, defer_build=True)
+
+
+class StyledValue(Part):
+    """A list or an object in a query or a header (version 2)."""
+
+    model_config = ConfigDict(extra="forbid")
+
+    value: str = Field(description="One placeholder, such as {tags}.")
+    style: Literal["form", "spaceDelimited", "pipeDelimited", "deepObject", "simple"] | None = Field(
+        None, description="form by default; for a header, always simple."
+    )
+    explode: bool | None = Field(None, description="One parameter for each item. By default, only with form.")
+
+
+class FieldEncoding(Part):
+    """How one field of a form is sent (version 2)."""
+
+    model_config = ConfigDict(extra="forbid")
+
+    style: Literal["form", "spaceDelimited", "pipeDelimited", "deepObject"] | None = None
+    explode: bool | None = None
+    filename: str | None = Field(None, description="Of a multipart file. It may hold placeholders.")
+    content_type: str | None = Field(None, description="Of a multipart part.")
+
+
+class RequestTemplate(Part):
+    """The one HTTP request that a call makes. {name} stands for an argument."""
+
+    model_config = ConfigDict(extra="forbid")
+
+    description: Description = None
+    method: Method = "GET"
+    path: str = Field("/", description="Relative to the route's base URL; starts with /.")
+    query: dict[str, Scalar | StyledValue] = Field(
+        {}, description="A parameter whose argument is absent is left out."
+    )
+    headers: dict[str, Scalar | StyledValue] = Field(
+        {}, description="A header whose argument is absent is left out."
+    )
+    body_mode: Literal["none", "template", "arguments"] = Field(
+        "none", description="template sends `body`; arguments sends every argument not used elsewhere."
+    )
+    body: Any = Field(None, description="A string that is exactly one placeholder takes its whole value.")
+    content_type: str = Field(media.JSON, description="Also decides how the body is encoded.")
+    encoding: dict[str, FieldEncoding] = Field({}, description="By the name of a form's field (version 2).")
+
+
+class ResponseLimits(Part):
+    """Makes a JSON answer smaller (version 2)."""
+
+    model_config = ConfigDict(extra="forbid")
+
+    fields: list[str] = Field([], description="The paths to keep, such as items[].owner.login.")
+    max_items: int | None = Field(None, ge=1, description="Cuts every list.")
+    max_chars: int | None = Field(
+        None, ge=1, description="Cuts lists until the text fits, and then the text."
+    )
+    base64_field: str | None = Field(
+        None, description="A top-level field that holds a file in base64. The result is that file."
+    )
+
+
+class Tool(Part):
+    """One thing that a model can do. It has either `request`, or `variantBy` with `variants`."""
+
+    name: str = Field(pattern=_NAME, max_length=94, description="Unique, whatever the letter case.")
+    title: Title = None
+    description: Description = None
+    input_schema: dict[str, Any] | None = Field(None, description="A JSON Schema of type object.")
+    read_only: bool = Field(False, description="True if the call changes nothing.")
+    destructive: bool | None = Field(None, description="By default, from its method and path (version 2).")
+    idempotent: bool | None = Field(None, description="True if a repeat changes nothing more (version 2).")
+    response: ResponseLimits | None = None
+    request: RequestTemplate | None = None
+    variant_by: str | None = Field(None, description="The string argument whose enum picks the variant.")
+    variants: dict[str, RequestTemplate] | None = Field(None, min_length=2, max_length=16)
+
+    def requests(self) -> Iterator[tuple[str | None, Location, RequestTemplate]]:
+        """Each request, with its variant's name and its location within the tool."""
+        if self.request:
+            yield None, ("request",), self.request
+        for name, request in (self.variants or {}).items():
+            yield name, ("variants", name), request
+
+
+class PromptArgument(Part):
+    name: str = Field(pattern="^[A-Za-z0-9_.-]+$")
+    description: Description = None
+    required: bool = False
+
+
+class PromptMessage(Part):
+    role: Role = "user"
+    content: str = Field(min_length=1, description="{name} stands for one of the prompt's arguments.")
+
+
+class Prompt(Part):
+    """A task that someone would run again and again."""
+
+    name: str = Field(pattern=_NAME, max_length=94)
+    title: Title = None
+    description: Description = None
+    arguments: list[PromptArgument] = []
+    messages: list[PromptMessage] = Field(min_length=1)
+
+
+class Skill(Part):
+    """A procedure, served as the resource skill://SLUG/NAME."""
+
+    name: str = Field(pattern=_NAME, max_length=64)
+    title: Title = None
+    description: Description = None
+    content: str = Field(min_length=1, description="Markdown.")
+
+
+class DangerRules(Part):
+    """What needs confirm_danger, beside every DELETE and the built-in path words."""
+
+    model_config = ConfigDict(extra="forbid")
+
+    operations: dict[str, str] = Field({}, description="The reason, by 'POST /orders' or an operationId.")
+    path_patterns: list[str] = Field(
+        [], description="Words that make a write destructive if its path has one."
+    )
+
+
+class Explorer(Part):
+    """The whole API behind a few tools that search, inspect and call its spec (version 2)."""
+
+    model_config = ConfigDict(extra="forbid")
+
+    spec: str = Field(pattern="^[a-z0-9-]+$", max_length=64, description="The name of a stored spec.")
+    allow_write: bool = Field(False, description="Offer api_request.")
+    danger: DangerRules | None = None
+    client_credentials: bool = Field(False, description="Let the model supply credentials.")
+
+
+class Manifest(Part):
+    """One API's operations as MCP tools. It holds no host and no credential: the route has those."""
+
+    version: Literal[1, 2] = 1
+    title: Title = None
+    description: Description = None
+    instructions: str | None = Field(None, max_length=16384, description="What every session needs to know.")
+    tools: list[Tool] = Field(
+        [], max_length=MAX_TOOLS, description="At least one, unless there is an explorer."
+    )
+    explorer: Explorer | None = None
+    prompts: list[Prompt] = Field([], max_length=32)
+    skills: list[Skill] = Field([], max_length=8)
+
+    def requests(self) -> Iterator[tuple[Location, RequestTemplate]]:
+        for index, tool in enumerate(self.tools):
+            for _, at, request in tool.requests():
+                yield ("tools", index, *at), request
+
+
+def json_schema() -> dict[str, Any]:
+    """The format for editors. It cannot hold every rule; `ravensport check` does."""
+    schema = Manifest.model_json_schema()
+    schema["anyOf"] = [
+        {"required": ["tools"], "properties": {"tools": {"minItems": 1}}},
+        {"required": ["explorer"]},
+    ]
+    for definition in schema["$defs"].values():
+        if definition.get("additionalProperties") is False:
+            definition["patternProperties"] = {"^x-": {}}
+    return {"$schema": "https://json-schema.org/draft/2020-12/schema", **schema, "allowTrailingCommas": True}

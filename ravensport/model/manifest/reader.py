@@ -1,0 +1,120 @@
+"""A manifest's text into its model: the one validator behind `check`, an import and the config file."""
+
+import re
+from bisect import bisect
+from collections.abc import Callable, Collection
+from dataclasses import dataclass
+from itertools import accumulate
+from pathlib import Path
+from typing import Any
+
+from ravensport.model.documents import jsonc
+from ravensport.model.documents.text import read_text
+from ravensport.model.exchange.slots import Slot, find_tokens, mask_tokens
+from ravensport.model.manifest.fields import FieldReader
+from ravensport.model.manifest.model import MAX_MANIFEST_BYTES, Manifest
+from ravensport.model.manifest.rules.whole import check_against_route, check_manifest
+from ravensport.model.manifest.template import walk
+from ravensport.model.problems import Location, Problem, Refused, Report
+
+# What a manifest within the limit can take on disk: UTF-32, with CRLF.
+MAX_FILE_BYTES = 8 * MAX_MANIFEST_BYTES + 4
+
+FurtherCheck = Callable[[Manifest, Report], None]
+
+_CUT_WORD = re.compile(r"(?<![\w.+/=~-])[\w.+/=~-]++…")
+
+
+@dataclass(frozen=True, slots=True)
+class Call:
+    """One request that a manifest can make."""
+
+    tool: str
+    variant: str | None
+    method: str
+    path: str
+
+
+def validate(
+    text: str,
+    credentials: Collection[Slot] = (),
+    fixed_headers: Collection[str] = (),
+    further: FurtherCheck | None = None,
+) -> tuple[Manifest, list[Problem]]:
+    """The manifest and its warnings, or `Refused` with every problem. The slots are its route's.
+
+    `further` checks a manifest that is sound in itself.
+    """
+    if len(text.replace("\r\n", "\n").encode()) > MAX_MANIFEST_BYTES:
+        raise too_large()
+    value, outline = jsonc.parse_with_outline(text)
+    _refuse_other_documents(value)
+    tokens = _tokens(text, value, outline)
+    report = Report(outline.line_of, _mask_cut_tokens if tokens else mask_tokens)
+    outline.report_duplicates(report)
+    for at, line, kind in tokens:
+        message = (
+            f"This looks like {kind}. A manifest holds no credential: remove it, and store it on the route."
+        )
+        report.error("credential", at, message, line)
+    fields = FieldReader(report)
+    manifest = fields.manifest(value)
+    check_manifest(manifest, fields.unread, report)
+    check_against_route(manifest, credentials, fixed_headers, report)
+    if further:
+        report.conclude()
+        further(manifest, report)
+    return manifest, report.conclude()
+
+
+def read_file(path: Path) -> str:
+    return read_text(path, MAX_FILE_BYTES, too_large())
+
+
+def load(text: str) -> Manifest:
+    """A stored manifest. It is not judged again, so that a later, stricter rule never locks it out."""
+    return FieldReader(Report()).manifest(jsonc.parse(text))
+
+
+def calls_of(manifest: Manifest, base_url: str = "") -> list[Call]:
+    return [
+        Call(tool.name, variant, request.method, base_url.rstrip("/") + request.path)
+        for tool in manifest.tools
+        for variant, _, request in tool.requests()
+    ]
+
+
+def too_large() -> Refused:
+    message = (
+        f"A manifest holds at most {MAX_MANIFEST_BYTES // 1024} KB. Shorten it, or split it over two bridges."
+        " If this is an OpenAPI document, use `ravensport convert`."
+    )
+    return Refused.because("too-large", message, 1)
+
+
+def _refuse_other_documents(value: Any) -> None:
+    if isinstance(value, dict) and "tools" not in value and ("openapi" in value or "swagger" in value):
+        raise Refused.because(
+            "not-a-manifest", "This is an OpenAPI document. `ravensport convert` makes a manifest of it.", 1
+        )
+
+
+def _tokens(text: str, value: Any, outline: jsonc.Outline) -> list[tuple[Location, int, str]]:
+    """The location, line and kind of each well-known token."""
+    found = [
+        (at, outline.line_of(at), kind)
+        for at, item in walk(value)
+        for string in (*at[-1:], item)
+        if isinstance(string, str)
+        for _, kind in find_tokens(string)
+    ]
+    # Comments are stored too.
+    line_ends = list(accumulate(len(line) + 1 for line in text.split("\n")))
+    for start, comment in jsonc.comments(text):
+        found += (((), bisect(line_ends, start + offset) + 1, kind) for offset, kind in find_tokens(comment))
+    return found
+
+
+def _mask_cut_tokens(text: str) -> str:
+    """A token that a message has shortened may no longer have its shape."""
+    return mask_tokens(_CUT_WORD.sub("…", text))

@@ -1,0 +1,52 @@
+"""Limits on the work that one call's arguments may cause."""
+
+import math
+from collections.abc import Callable
+from contextvars import ContextVar
+from typing import TypeVar
+
+from ravensport.model.exchange.request import CallRefused
+
+T = TypeVar("T")
+
+MAX_FILLED_CHARACTERS = 16_000_000
+# What escaping or matching a character may cost.
+_SECONDS_PER_CHARACTER = 2e-7
+
+# The clock, and the time on it at which the work must stop.
+_deadline: ContextVar[tuple[Callable[[], float], float]] = ContextVar("deadline", default=(float, math.inf))
+
+
+class OutOfTime(Exception):
+    pass
+
+
+def run_within(seconds: float, clock: Callable[[], float], work: Callable[[], T]) -> T:
+    token = _deadline.set((clock, clock() + seconds))
+    try:
+        return work()
+    finally:
+        _deadline.reset(token)
+
+
+def time_left(needed: float = 0) -> float:
+    """The seconds that remain. Raises if they are no more than the next step needs."""
+    clock, deadline = _deadline.get()
+    left = deadline - clock()
+    if left <= needed:
+        raise OutOfTime
+    return left
+
+
+def need_time_for(characters: int) -> None:
+    """Work on a long string can't be stopped halfway, so it must not start without the time for it."""
+    time_left(min(characters * _SECONDS_PER_CHARACTER, 1))
+
+
+def check_filled_size(characters: int) -> None:
+    """A template can repeat a value, and a form repeats a list's name, so a small call can grow large."""
+    if characters > MAX_FILLED_CHARACTERS:
+        raise CallRefused(
+            f"Filled in, the arguments pass the limit of {MAX_FILLED_CHARACTERS:,} characters. Send less."
+        )
+    need_time_for(characters)

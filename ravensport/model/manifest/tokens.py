@@ -1,0 +1,23 @@
+"""About how many tokens a text costs a model, without a tokenizer's megabytes of vocabulary."""
+
+import re
+from collections.abc import Iterable
+from typing import Any
+
+from ravensport.model.exchange.encoding import as_json
+from ravensport.model.manifest.model import Manifest
+from ravensport.model.manifest.tools import CompiledTool
+
+# About the pieces that a tokenizer has one token for: a word with the mark before it, or a run of marks.
+_PIECE = re.compile(
+    r"[ _/.-]?(?:[A-Z]?[a-z]{1,11}|[A-Z]{1,4}|[^\W\x00-\x7f]{1,4})|\d{1,3}| ?[^\w\s]{1,4}|_|\s+"
+)
+
+
+def estimate_tokens(text: str) -> int:
+    return len(_PIECE.findall(text))
+
+
+def listing_tokens(manifest: Manifest, more: Iterable[dict[str, Any]] = ()) -> int:
+    """What its tools, and `more` of them, add to every conversation."""
+    return estimate_tokens(as_json([*(CompiledTool(tool).listing for tool in manifest.tools), *more]))

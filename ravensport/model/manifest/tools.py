@@ -1,0 +1,150 @@
+"""A manifest's tools, ready to be listed and called."""
+
+from dataclasses import replace
+from functools import cached_property
+from typing import Any
+
+from ravensport.model.exchange.danger import Danger, folded
+from ravensport.model.exchange.encoding import as_json
+from ravensport.model.exchange.narrowing import Narrowing
+from ravensport.model.exchange.request import CallRefused, Plan
+from ravensport.model.manifest.arguments import ArgumentChecker
+from ravensport.model.manifest.forms import file_fields
+from ravensport.model.manifest.model import Manifest, Tool
+from ravensport.model.manifest.planner import Planner
+from ravensport.model.manifest.schemas import NO_ARGUMENTS, InputSchema, Schema
+from ravensport.model.manifest.time_limit import need_time_for
+from ravensport.model.problems import listing
+
+ALWAYS_WRITES = frozenset({"PUT", "PATCH", "DELETE"})
+# Compiling a character of a tool costs about as much as escaping this many.
+_COMPILE_COST = 5
+
+
+class CompiledTool:
+    def __init__(self, tool: Tool, manifest: Manifest | None = None) -> None:
+        self._manifest = manifest
+        self.tool = tool
+        self.name = tool.name
+        # Clients and read-only keys rely on this, so a wrong mark must not count.
+        self.is_read_only = tool.read_only and not any(
+            request.method in ALWAYS_WRITES for _, _, request in tool.requests()
+        )
+
+    @cached_property
+    def _template_size(self) -> int:
+        return len(repr([vars(request) for _, _, request in self.tool.requests()]))
+
+    @cached_property
+    def _planners(self) -> dict[str | None, Planner]:
+        need_time_for(_COMPILE_COST * self._template_size)
+        return {
+            variant: Planner(request, self.tool.variant_by, file_fields(request, self._schema))
+            for variant, _, request in self.tool.requests()
+        }
+
+    @cached_property
+    def _schema(self) -> InputSchema:
+        need_time_for(_COMPILE_COST * len(as_json(self.tool.input_schema)))
+        return InputSchema(self.tool.input_schema)
+
+    @cached_property
+    def _checker(self) -> ArgumentChecker:
+        return ArgumentChecker(self._schema)
+
+    @cached_property
+    def listing(self) -> dict[str, Any]:
+        """Its entry in `tools/list`."""
+        tool = self.tool
+        hints = {
+            "readOnlyHint": self.is_read_only,
+            "destructiveHint": self._destructive_hint(),
+            "idempotentHint": tool.idempotent,
+        }
+        entry = {
+            "name": tool.name,
+            "title": tool.title,
+            "description": self._description(),
+            "inputSchema": _with_object_properties(tool.input_schema or NO_ARGUMENTS),
+            "annotations": {name: hint for name, hint in hints.items() if hint is not None},
+        }
+        return {field: value for field, value in entry.items() if value}
+
+    @cached_property
+    def mirrors_headers(self) -> bool:
+        """Whether its schema may ask clients to repeat an argument in a header."""
+        return "x-mcp-header" in as_json(self.tool.input_schema)
+
+    def plan(self, arguments: dict[str, Any]) -> Plan:
+        """Check the arguments and build the request, or raise `CallRefused`."""
+        need_time_for(self._template_size)
+        keeps_strays = any(planner.template.body_mode == "arguments" for planner in self._planners.values())
+        try:
+            arguments = self._checker.check(arguments, keeps_strays=keeps_strays)
+        except RecursionError:
+            raise CallRefused("The arguments nest too deeply for this tool's schema. Flatten them.") from None
+        selector = self.tool.variant_by
+        planner = self._planners.get(arguments.get(selector) if selector else None)
+        if planner is None:
+            raise CallRefused(
+                f"The argument '{selector}' is required: one of {listing(self.tool.variants or ())}."
+            )
+        plan = planner.plan(arguments)
+        if limits := self.tool.response:
+            return replace(
+                plan,
+                narrowing=Narrowing(
+                    tuple(limits.fields), limits.max_items, limits.max_chars, limits.base64_field
+                ),
+            )
+        return plan
+
+    def destroys(self, plan: Plan) -> bool:
+        if self._marked_destructive is not None:
+            return self._marked_destructive
+        return bool(self._danger.of_request(plan.request.method, plan.request.path))
+
+    @property
+    def _marked_destructive(self) -> bool | None:
+        return False if self.is_read_only else self.tool.destructive
+
+    def _destructive_hint(self) -> bool | None:
+        """To a client, false means that the tool only adds, which no method or path can show."""
+        if self._marked_destructive is not None:
+            return self._marked_destructive
+        templates = (request for _, _, request in self.tool.requests())
+        return any(Danger({}).of_template(found.method, found.path) for found in templates) or None
+
+    @cached_property
+    def _danger(self) -> Danger:
+        """With what the manifest marks elsewhere, since a value in a path may lead there."""
+        manifest = self._manifest
+        rules = manifest.explorer.danger if manifest and manifest.explorer else None
+        own = [(request.method, folded(request.path)) for _, _, request in self.tool.requests()]
+        names = (
+            f"{request.method} {request.path}"
+            for tool in (manifest.tools if manifest else ())
+            for _, _, request in (tool.requests() if tool.destructive else ())
+        )
+        # A mark that fits this tool's own template tells two tools on one endpoint apart.
+        marked = {name: "" for name in names if not any(Danger({name: ""}).marks(*its) for its in own)}
+        return Danger(marked | rules.operations, rules.path_patterns) if rules else Danger(marked)
+
+    def _description(self) -> str:
+        tool = self.tool
+        own = tool.description or (tool.request.description if tool.request else None) or ""
+        variants = [
+            f"- {name}: {request.description}"
+            for name, request in (tool.variants or {}).items()
+            if request.description
+        ]
+        return "\n".join([own, "", f"Values of {tool.variant_by}:", *variants]).lstrip() if variants else own
+
+
+def _with_object_properties(schema: Schema) -> Schema:
+    """MCP wants an object for each property, where JSON Schema also has `true` and `false`."""
+    spelled_out: dict[bool, Schema] = {True: {}, False: {"not": {}}}
+    members = schema.get("properties", {}).items()
+    return schema | {
+        "properties": {name: spelled_out[item] if isinstance(item, bool) else item for name, item in members}
+    }

@@ -1,0 +1,119 @@
+"""The tokens that a route holds, and when they are due for renewal."""
+
+import hashlib
+import json
+import time
+from dataclasses import dataclass, field, replace
+from typing import Literal
+
+from ravensport.model.routes.credentials import GoogleServiceAccount, TokenCredential
+from ravensport.model.routes.model import Route
+
+ConnectionState = Literal["connected", "expiring", "needs_sign_in", "ready", "failing"]
+
+REJECTED = "the API no longer accepts its token"
+
+_FORCED_GAP_SECONDS = 30
+_MAX_AHEAD_SECONDS = 300
+_MAX_SKEW_SECONDS = 30
+_EXPIRING_SECONDS = 7 * 86_400
+
+
+@dataclass(frozen=True)
+class Grant:
+    binding: str
+    """What it was obtained for. Under any other settings it counts as absent."""
+    access_token: str | None = field(default=None, repr=False)
+    refresh_token: str | None = field(default=None, repr=False)
+    previous_token: str | None = field(default=None, repr=False)
+    """The access token before this one, which an API may still accept or echo."""
+    obtained_at: float = 0
+    expires_at: float | None = None
+    refresh_expires_at: float | None = None
+    endpoints: dict[str, str | None] | None = None
+    """Those that issued it, which alone may be sent its tokens."""
+    connected_at: float | None = None
+    dead: str | None = None
+    """Why the provider no longer honours it."""
+    failure: str | None = None
+    failed_at: float = 0
+    is_rejected: bool = False
+    """Whether the API last answered 401 to a token that cannot be renewed."""
+    forced_until: float = 0
+    """Each renewal that a 401 causes moves this on, which bounds their rate."""
+    lease: str | None = None
+    lease_until: float = 0
+    sign_in: str | None = None
+    """Names the sign-in that is under way. No other may finish."""
+    sign_in_error: str | None = None
+
+    @property
+    def tokens(self) -> list[str]:
+        return [token for token in (self.access_token, self.refresh_token, self.previous_token) if token]
+
+    @property
+    def is_usable(self) -> bool:
+        """Whether a request would still arrive in time."""
+        return self._lasts(0.1, _MAX_SKEW_SECONDS)
+
+    @property
+    def is_fresh(self) -> bool:
+        return self._lasts(0.25, _MAX_AHEAD_SECONDS)
+
+    @property
+    def may_force(self) -> bool:
+        """Twice in a row, and then once in each gap."""
+        return unless_ahead(self.forced_until) - time.time() <= _FORCED_GAP_SECONDS
+
+    def after_forcing(self) -> "Grant":
+        return replace(
+            self, forced_until=max(unless_ahead(self.forced_until), time.time()) + _FORCED_GAP_SECONDS
+        )
+
+    def _lasts(self, share: float, most: float) -> bool:
+        if not self.access_token or self.expires_at is None:
+            return bool(self.access_token)
+        expires_at = self.expires_at - self.obtained_at + unless_ahead(self.obtained_at)
+        return expires_at - time.time() > min((self.expires_at - self.obtained_at) * share, most)
+
+
+def unless_ahead(moment: float) -> float:
+    """One that was noted while the clock was far ahead counts as long past."""
+    return moment if moment < time.time() + 3600 else 0
+
+
+def binding_of(route: Route, credential: TokenCredential | None) -> str:
+    if credential is None:
+        return ""
+    facts = credential.model_dump(
+        exclude={"id", "secret", "client_secret", "scheme", "client_auth", "redirect_uri", "revocation_url"},
+        exclude_defaults=True,
+    )
+    # Where nobody signs in, the secret is the identity. Elsewhere a new client secret costs no grant.
+    secret = credential.secret if isinstance(credential, GoogleServiceAccount) else credential.client_secret
+    identity = secret.get_secret_value() if secret and not credential.needs_person else None
+    facts["scopes"] = sorted(credential.scopes)
+    return hashlib.sha256(
+        json.dumps([str(route.origin), facts, identity], sort_keys=True).encode()
+    ).hexdigest()
+
+
+def can_renew(credential: TokenCredential, grant: Grant) -> bool:
+    return not credential.needs_person or bool(grant.refresh_token and not grant.dead)
+
+
+def state_of(credential: TokenCredential, grant: Grant, *, was_other: bool) -> tuple[ConnectionState, str]:
+    """The state, and the reason for it. `was_other` says that a grant exists for other settings."""
+    if not can_renew(credential, grant) and not grant.is_usable:
+        unset = "its address, client or scopes have changed" if was_other else "nobody has signed in yet"
+        expired = "the token has expired, and the provider gave no refresh token"
+        return "needs_sign_in", grant.dead or (expired if grant.access_token else unset)
+    if grant.is_rejected:
+        return "needs_sign_in", REJECTED
+    if grant.failure:
+        return "expiring" if grant.is_usable else "failing", grant.failure
+    ends_at = grant.refresh_expires_at if can_renew(credential, grant) else grant.expires_at
+    if credential.needs_person and ends_at and ends_at - time.time() < _EXPIRING_SECONDS:
+        when = time.strftime("%Y-%m-%d %H:%M UTC", time.gmtime(ends_at))
+        return "expiring", f"it cannot be renewed past {when}"
+    return ("connected", "") if grant.access_token else ("ready", "the first call fetches a token")

@@ -1,0 +1,196 @@
+"""A route, and the names that routes and bridges may have."""
+
+import ipaddress
+import re
+import ssl
+from collections.abc import Mapping, Sequence
+from functools import cached_property
+from typing import Any
+
+from pydantic import Field, SecretStr, field_validator
+from yarl import URL
+
+from ravensport.model.documents.models import Strict
+from ravensport.model.exchange.encoding import CONTROL_CHARACTER, HEADER_NAME
+from ravensport.model.exchange.slots import Slot, holds_a_credential, is_transport_header
+from ravensport.model.routes.credentials import SECRET_FIELDS, Bearer, Credential, Header, TokenCredential
+
+NAME = re.compile(r"[a-z0-9-]{1,64}")
+NAME_RULE = "Use at most 64 lower-case letters, digits and hyphens."
+
+_CERTIFICATE = re.compile(r"-----BEGIN CERTIFICATE-----[A-Za-z0-9+/=\s]+-----END CERTIFICATE-----")
+
+
+class Route(Strict):
+    base_url: str = Field(description="The origin, and the prefix that every path is appended to.")
+    timeout_s: float = Field(50, gt=0, le=3600, description="One deadline over the whole exchange.")
+    credentials: list[Credential] = []
+    headers: dict[str, str] = Field(
+        {}, description="Sent with every request. One that looks like a credential becomes one."
+    )
+    allow_http: bool = Field(False, description="Send credentials over plain http beyond loopback.")
+    ca_pem: str | None = Field(None, description="Certificates to trust in place of the system's.")
+    max_concurrency: int = Field(
+        256, ge=1, le=100_000, description="The most calls under way, in each process."
+    )
+    max_queue: int = Field(
+        1024, ge=0, le=100_000, description="The most that wait for those. More are refused."
+    )
+    propagate_trace: bool = Field(False, description="Send the caller's trace on, as a traceparent header.")
+
+    @classmethod
+    def model_validate(cls, obj: Any, **options: Any) -> "Route":
+        """Reads a table, be it the API's, the file's or the store's. No secret stays among its headers."""
+        route = super().model_validate(obj, **options)
+        for name, value in route.headers.items():
+            is_valid = HEADER_NAME.fullmatch(name) and not CONTROL_CHARACTER.search(value)
+            if is_valid and not is_transport_header(name) and holds_a_credential(name, value):
+                route = route._with_header_as_credential(name)
+        return route
+
+    def _with_header_as_credential(self, name: str) -> "Route":
+        """A header credential of that name that lacks its secret takes it. The rules refuse other clashes."""
+        headers, credentials = dict(self.headers), list(self.credentials)
+        header = Header(kind="header", name=name, secret=SecretStr(headers.pop(name).strip(" ")))
+        match [found for found in credentials if found.slot == header.slot]:
+            case []:
+                credentials.append(header)
+            case [Header(secret=None) as found]:
+                kept = {"id": found.id, "scheme": found.scheme}
+                credentials[credentials.index(found)] = header.model_copy(update=kept)
+            case _:
+                return self
+        return self._with(headers=headers, credentials=credentials)
+
+    @field_validator("base_url")
+    @classmethod
+    def _check_base_url(cls, text: str) -> str:
+        text = text.strip()
+        if (url := full_url(text)) is None:
+            raise ValueError("Write a full http or https URL, such as https://api.example.com/v2.")
+        if "@" in url.raw_authority:
+            raise ValueError("A base URL holds no user name or password. Add a credential of kind basic.")
+        if re.search("[?#]", text):
+            raise ValueError(
+                "A base URL ends before any ? or #. For a key there, add a credential of kind query."
+            )
+        if re.search(r"[\s\\{}<>\x00-\x1f]|/\.\.?(/|\Z)", text):
+            raise ValueError("A base URL cannot hold whitespace, \\, a placeholder, or a . or .. segment.")
+        return text
+
+    @field_validator("ca_pem")
+    @classmethod
+    def _keep_certificates(cls, text: str | None) -> str | None:
+        if text is None:
+            return None
+        # Only these: a bundle may also hold a private key, and this field is shown.
+        certificates = "\n".join(_CERTIFICATE.findall(text.replace("\r\n", "\n"))) + "\n"
+        try:
+            ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT).load_verify_locations(cadata=certificates)
+        except (ssl.SSLError, TypeError):
+            raise ValueError("This holds no certificate. Give one or more in PEM form.") from None
+        return certificates
+
+    @cached_property
+    def origin(self) -> URL:
+        return origin_of(URL(self.base_url))
+
+    @cached_property
+    def root(self) -> str:
+        """The escaped URL that a request's path is appended to."""
+        return str(self.origin) + URL(self.base_url).raw_path.rstrip("/")
+
+    @property
+    def is_loopback(self) -> bool:
+        return is_loopback(self.origin.host or "")
+
+    @property
+    def would_expose_credentials(self) -> bool:
+        """Whether one would cross a network unencrypted, with nobody having allowed that."""
+        return self.origin.scheme == "http" and not (self.is_loopback or self.allow_http)
+
+    @property
+    def slots(self) -> set[Slot]:
+        return {credential.slot for credential in self.credentials}
+
+    @cached_property
+    def lacks_secrets(self) -> bool:
+        return any(
+            getattr(found, field) is None for found in self.credentials for field in found.required_secrets
+        )
+
+    def public(self) -> dict[str, Any]:
+        """Everything but the secrets."""
+        return self.model_dump(
+            mode="json", exclude={"credentials": {"__all__": set(SECRET_FIELDS)}}, exclude_none=True
+        )
+
+    def shown(self) -> dict[str, Any]:
+        """For someone to edit and send back: each credential has the id that its secret stays with."""
+        table = self.public()
+        rows = zip(self.credentials, table["credentials"], strict=True)
+        return table | {"credentials": [{"id": found.identity, **row} for found, row in rows]}
+
+    def secrets(self) -> list[dict[str, str]]:
+        """The secrets of each credential, in order."""
+        return [
+            {
+                field: found.revealed(field)
+                for field in found.secret_fields
+                if getattr(found, field) is not None
+            }
+            for found in self.credentials
+        ]
+
+    def with_secrets(self, secrets: Sequence[Mapping[str, str]]) -> "Route":
+        """Credentials past the last of these stay as they are: they were stored as fixed headers."""
+        credentials = list(self.credentials)
+        for index, values in enumerate(secrets):
+            hidden = {field: SecretStr(value) for field, value in values.items()}
+            credentials[index] = credentials[index].model_copy(update=hidden)
+        return self._with(credentials=credentials)
+
+    @cached_property
+    def token_credential(self) -> TokenCredential | None:
+        return next((found for found in self.credentials if isinstance(found, TokenCredential)), None)
+
+    def with_token(self, access_token: str) -> "Route":
+        bearer = Bearer.model_construct(kind="bearer", secret=SecretStr(access_token))
+        return self.with_credentials(
+            [bearer if isinstance(found, TokenCredential) else found for found in self.credentials]
+        )
+
+    def with_credentials(self, credentials: list[Credential]) -> "Route":
+        return self._with(credentials=credentials)
+
+    def with_timeout(self, seconds: float) -> "Route":
+        return self._with(timeout_s=seconds)
+
+    def at_origin(self, *, timeout_s: float) -> "Route":
+        """The route without its prefix, for a document that lies elsewhere on its origin."""
+        return self._with(base_url=str(self.origin), timeout_s=timeout_s)
+
+    def _with(self, **changes: Any) -> "Route":
+        # `model_copy` would also copy the cached properties.
+        return Route.model_construct(**{name: getattr(self, name) for name in Route.model_fields} | changes)
+
+
+def full_url(text: str) -> URL | None:
+    """None unless it is an http or https URL with a host."""
+    try:
+        url = URL(text)
+        return url if url.scheme in ("http", "https") and url.host and url.port else None
+    except ValueError:
+        return None
+
+
+def origin_of(url: URL) -> URL:
+    """Alike whether or not the default port is written."""
+    return url.origin().with_port(None) if url.is_default_port() else url.origin()
+
+
+def is_loopback(host: str) -> bool:
+    try:
+        return ipaddress.ip_address(host).is_loopback
+    except ValueError:
+        return host == "localhost"

@@ -1,0 +1,120 @@
+"""What makes a route safe to use."""
+
+import re
+from collections.abc import Iterator
+from urllib.parse import parse_qsl
+
+from ravensport.model.documents.models import read_model
+from ravensport.model.exchange import slots
+from ravensport.model.exchange.encoding import CONTROL_CHARACTER, HEADER_NAME
+from ravensport.model.exchange.invisible import spelled_pieces
+from ravensport.model.problems import Location, Refused, Report
+from ravensport.model.routes.credentials import (
+    Basic,
+    Bearer,
+    Cookie,
+    Credential,
+    GoogleServiceAccount,
+    Header,
+    Parameter,
+    TokenCredential,
+)
+from ravensport.model.routes.model import Route
+from ravensport.model.routes.oauth_rules import token_credential_faults
+
+
+def check_route(route: Route, report: Report, at: Location = ()) -> None:
+    if route.credentials and route.would_expose_credentials:
+        message = "Credentials would cross the network unencrypted. Use https, or set allow_http = true."
+        report.error("plain-http", (*at, "base_url"), message)
+    filled = route.slots
+    for name, value in route.headers.items():
+        if fault := _header_fault(name, value, filled):
+            report.error("bad-header", (*at, "headers", name), fault)
+        filled.add(slots.Slot("header", name.lower()))
+    taken: set[tuple[slots.Slot, str | None]] = set()
+    for index, credential in enumerate(route.credentials):
+        where = (*at, "credentials", index)
+        if isinstance(credential, TokenCredential):
+            faults = token_credential_faults(credential, allow_http=route.allow_http)
+            if credential is not route.token_credential:
+                report.error(
+                    "bad-credential", where, "A route signs in to one provider. Make another route for this."
+                )
+        else:
+            faults = _credential_faults(credential)
+        for field, fault in (*faults, *unseen_characters(credential)):
+            report.error("bad-credential", (*where, field), fault)
+        if (credential.slot, credential.scheme) in taken:
+            message = "Another credential fills the same slot. Remove one, or give each its own 'scheme'."
+            report.error("duplicate-slot", where, message)
+        taken.add((credential.slot, credential.scheme))
+
+
+def check_spec_url(url: str, route: Route | None) -> None:
+    """A spec's URL is stored and shown in the clear, and its route is only of use on that route's origin."""
+    report = Report()
+    origin = read_model(Route, {"base_url": re.split("[?#]", url)[0]}, report)
+    names = [name for name, _ in parse_qsl(url.partition("?")[2])]
+    if origin is None:
+        raise Refused.because(
+            "bad-value", "Write a spec's URL in full, with http or https, and without a password."
+        )
+    if slots.find_tokens(url) or any(map(slots.names_a_secret, names)):
+        raise Refused.because(
+            "credential", "This URL holds a credential. Store that on a route, and name the route."
+        )
+    if route and route.origin != origin.origin:
+        raise Refused.because(
+            "bad-value", f"The route's credential only goes to {route.origin}. Leave the route out."
+        )
+
+
+def unseen_characters(credential: Credential) -> Iterator[tuple[str, str]]:
+    """Each secret field that holds what nobody can see, which a copy or a pipe has most likely added."""
+    if isinstance(credential, GoogleServiceAccount):
+        return
+    for field in credential.secret_fields:
+        text = credential.revealed(field) if getattr(credential, field) else ""
+        # A password may end in a space, and a key that is sent as a field may have several lines.
+        may_be_password = credential.kind in ("basic", "body") and field == "secret"
+        one_line = text[:1] + text[-1:] if isinstance(credential, Parameter) else text
+        if "\n" in one_line or "\r" in one_line:
+            found = "a line break"
+        elif len(pieces := spelled_pieces(text)) > 1:
+            found = f"an invisible character, {pieces[1][1:].partition('>')[0]}"
+        elif text != text.strip() and not may_be_password:
+            found = "a space at one end"
+        else:
+            continue
+        yield field, f"The {field} holds {found}. Give it again without that."
+
+
+def _header_fault(name: str, value: str, filled: set[slots.Slot]) -> str | None:
+    if not HEADER_NAME.fullmatch(name):
+        return "This is no valid header name. Use letters, digits and -."
+    if slots.is_transport_header(name):
+        return f"The gateway sets '{name}' itself. Remove it."
+    if slots.Slot("header", name.lower()) in filled:
+        return "A credential, or this name in other letter case, already fills the header. Keep one."
+    if CONTROL_CHARACTER.search(value):
+        return "A header cannot hold a line break or another control character."
+    return None
+
+
+def _credential_faults(credential: Bearer | Basic | Header | Cookie | Parameter) -> Iterator[tuple[str, str]]:
+    if isinstance(credential, Header) and slots.is_transport_header(credential.name):
+        yield "name", f"The gateway sets '{credential.name}' itself. Choose another header."
+    if isinstance(credential, Basic):
+        if credential.username is not None and ":" in credential.revealed("username"):
+            yield "username", "A Basic user name cannot hold a colon. Put the password in 'secret'."
+        return
+    if credential.secret is None:
+        return
+    secret = credential.revealed()
+    if not secret:
+        yield "secret", "The secret is empty. Give it, or remove the credential."
+    elif isinstance(credential, Bearer) and secret.lower().startswith("bearer "):
+        yield "secret", "Give the token alone. The gateway puts 'Bearer ' before it."
+    elif isinstance(credential, Cookie) and re.search("[; ]", secret.strip()):
+        yield "secret", "A cookie's value cannot hold ; or a space. Add one credential for each cookie."

@@ -1,0 +1,1 @@
+"""The process itself: its settings, logs, metrics, traces and background work."""

@@ -1,0 +1,190 @@
+"""Operations on bridges and their revisions."""
+
+from dataclasses import asdict
+from datetime import datetime
+
+from pydantic import BaseModel, Field
+from starlette.responses import Response
+
+from ravensport.gateway.registry import bridges
+from ravensport.gateway.registry.errors import find
+from ravensport.gateway.snapshot import LiveBridge
+from ravensport.model.access import ApprovalMode
+from ravensport.model.documents.models import Strict
+from ravensport.model.manifest import reader
+from ravensport.model.problems import Problem
+from ravensport.server.admin_api.operation import FLAG, TEXT, AdminRequest, Operations, answer
+from ravensport.store.records import Owner
+
+operations = Operations()
+
+
+class BridgeSummary(BaseModel):
+    slug: str
+    url: str
+    route: str
+    revision: int
+    spec: str | None = Field(description="The spec that it explores.")
+    enabled: bool
+    oauth: bool
+    approval: ApprovalMode
+    owner: Owner
+    fault: str | None = Field(description="Why its calls fail, if the bridge or its route is out of service.")
+
+
+class BridgeView(BridgeSummary):
+    title: str | None
+    calls: list[reader.Call]
+
+
+class BridgeList(BaseModel):
+    bridges: list[BridgeSummary]
+
+
+class ImportView(BaseModel):
+    slug: str
+    url: str
+    revision: int
+    route: str
+    moved_from: str | None = Field(description="The route that an existing bridge has left for `route`.")
+    calls: list[reader.Call]
+    problems: list[Problem]
+
+
+class BridgeUpdate(Strict):
+    enabled: bool | None = None
+    route: str | None = None
+    oauth: bool | None = Field(None, description="Let clients sign in by OAuth.")
+    approval: ApprovalMode | None = Field(None, description="Which calls wait for a person.")
+
+
+class Rollback(Strict):
+    revision: int
+
+
+class RevisionView(BaseModel):
+    revision: int
+    source: str
+    created_at: datetime
+    size: int
+
+
+class RevisionList(BaseModel):
+    revisions: list[RevisionView]
+
+
+@operations.add("GET", "/bridges", answers={200: BridgeList})
+async def list_bridges(request: AdminRequest) -> Response:
+    """List the bridges."""
+    listed = [_summary(request, bridge) for _, bridge in sorted(request.state.snapshot.bridges.items())]
+    return answer(BridgeList(bridges=listed))
+
+
+@operations.add("GET", "/bridges/{slug}", answers={200: BridgeView})
+async def get_bridge(request: AdminRequest) -> Response:
+    """Show a bridge and every call that it can make."""
+    bridge = _bridge(request)
+    summary = _summary(request, bridge).model_dump()
+    view = BridgeView(**summary, title=bridge.manifest.title, calls=reader.calls_of(bridge.manifest))
+    return answer(view, version=bridge.record.version)
+
+
+@operations.add(
+    "PUT",
+    "/bridges/{slug}",
+    body="The manifest file as it is, under any content type.",
+    query={"route": TEXT, "dry_run": FLAG},
+    answers={200: ImportView, 201: ImportView},
+)
+async def import_manifest(request: AdminRequest) -> Response:
+    """Import a manifest. It is live on the next call; a refused one changes nothing."""
+    slug, dry_run = request.path["slug"], request.flag("dry_run")
+    text = await request.text(reader.MAX_FILE_BYTES, str(reader.too_large()))
+    imported = await bridges.import_manifest(
+        request.state,
+        slug,
+        text,
+        request.query.get("route"),
+        dry_run=dry_run,
+        precondition=request.precondition,
+    )
+    view = ImportView(
+        slug=slug,
+        url=request.bridge_url(slug),
+        revision=imported.revision,
+        route=imported.route,
+        moved_from=imported.moved_from,
+        calls=imported.calls,
+        problems=imported.problems,
+    )
+    if dry_run:
+        return answer(view)
+    return answer(view, 201 if imported.is_new else 200, _bridge(request).record.version)
+
+
+@operations.add("PATCH", "/bridges/{slug}", body=BridgeUpdate, answers={200: BridgeView})
+async def update_bridge(request: AdminRequest) -> Response:
+    """Enable or disable a bridge, move it to another route, or set its OAuth and approvals."""
+    update = await request.body(BridgeUpdate)
+    await bridges.update_bridge(
+        request.state, request.path["slug"], **update.model_dump(), precondition=request.precondition
+    )
+    return await get_bridge(request)
+
+
+@operations.add("DELETE", "/bridges/{slug}", answers={204: None})
+async def delete_bridge(request: AdminRequest) -> Response:
+    """Delete a bridge, with its keys and revisions."""
+    await bridges.delete_bridge(request.state, request.path["slug"], request.precondition)
+    return Response(status_code=204)
+
+
+@operations.add(
+    "GET",
+    "/bridges/{slug}/manifest",
+    query={"revision": {"type": "integer", "minimum": 1}},
+    answers={200: "The manifest's text as it was imported, comments kept."},
+)
+async def get_manifest(request: AdminRequest) -> Response:
+    """Fetch the current manifest, or an earlier revision."""
+    version = _bridge(request).record.version
+    text = await bridges.manifest_text(
+        request.state, request.path["slug"], request.number("revision", 2**31 - 1)
+    )
+    return Response(text, media_type="text/plain", headers={"ETag": f'"{version}"'})
+
+
+@operations.add("GET", "/bridges/{slug}/revisions", answers={200: RevisionList})
+async def list_revisions(request: AdminRequest) -> Response:
+    """List a bridge's revisions, newest first."""
+    revisions = await bridges.revisions(request.state, request.path["slug"])
+    return answer(RevisionList(revisions=[RevisionView(**asdict(revision)) for revision in revisions]))
+
+
+@operations.add("POST", "/bridges/{slug}/rollback", body=Rollback, answers={200: BridgeView})
+async def roll_back(request: AdminRequest) -> Response:
+    """Serve an earlier revision's text again, as a new revision."""
+    rollback = await request.body(Rollback)
+    await bridges.roll_back(request.state, request.path["slug"], rollback.revision, request.precondition)
+    return await get_bridge(request)
+
+
+def _bridge(request: AdminRequest) -> LiveBridge:
+    return find("bridge", request.path["slug"], request.state.snapshot.bridges)
+
+
+def _summary(request: AdminRequest, bridge: LiveBridge) -> BridgeSummary:
+    record = bridge.record
+    route_fault = request.state.snapshot.routes[record.route].fault
+    return BridgeSummary(
+        slug=record.slug,
+        url=request.bridge_url(record.slug),
+        route=record.route,
+        revision=record.revision,
+        spec=record.spec,
+        enabled=record.enabled,
+        oauth=record.oauth,
+        approval=record.approval,
+        owner=record.owner,
+        fault=bridge.fault or (route_fault and f"its route is disabled: {route_fault}"),
+    )

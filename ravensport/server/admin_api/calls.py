@@ -1,0 +1,95 @@
+"""Trying a tool, and reading the call log."""
+
+from dataclasses import asdict
+from datetime import datetime
+from typing import Any, get_args
+
+from pydantic import BaseModel, Field
+from pydantic_core import from_json
+from starlette.exceptions import HTTPException
+from starlette.responses import Response
+
+from ravensport.gateway.calls.preview import Preview, preview
+from ravensport.gateway.registry.errors import Conflict, check_version, find
+from ravensport.model.documents.jsonc import MAX_DEPTH
+from ravensport.server.admin_api.operation import FLAG, TEXT, AdminRequest, Operations, answer
+from ravensport.server.http.requests import CALL_TOO_LARGE, MAX_CALL_BYTES
+from ravensport.store.records import Outcome
+
+operations = Operations()
+
+_MAX_LISTED = 10_000
+
+
+class Trial(BaseModel):
+    request: Preview | None = Field(description="With secrets masked. Null if the arguments were refused.")
+    result: dict[str, Any] | None = Field(
+        description="As a model gets it. Null in a dry run that would be sent."
+    )
+
+
+class CallView(BaseModel):
+    time: datetime
+    bridge: str
+    key_name: str
+    tool: str
+    method: str | None
+    path: str | None = Field(description="The template, without any argument's value.")
+    status: int | None
+    outcome: Outcome
+    duration_ms: float
+    size: int = Field(description="The bytes of the answer that were read.")
+
+
+class CallList(BaseModel):
+    calls: list[CallView]
+
+
+@operations.add(
+    "POST",
+    "/bridges/{slug}/tools/{tool}/call",
+    body="The arguments, as a JSON object.",
+    query={"dry_run": FLAG},
+    answers={200: Trial},
+)
+async def call_tool(request: AdminRequest) -> Response:
+    """Call a tool as a model would. A dry run only shows the request."""
+    dry_run = request.flag("dry_run")
+    arguments = _arguments(await request.text(MAX_CALL_BYTES, CALL_TOO_LARGE))
+    snapshot, gateway = request.state.snapshot, request.services.gateway
+    bridge = find("bridge", request.path["slug"], snapshot.bridges)
+    tool = find("tool", request.path["tool"], bridge.tools)
+    check_version("bridge", bridge.record, request.precondition)
+    if bridge.fault and not dry_run:
+        raise Conflict(f"This bridge is not serving: {bridge.fault}. A dry run still works.")
+    caller = snapshot.operator(bridge.slug)
+    call = await (gateway.rehearse if dry_run else gateway.call)(caller, tool, arguments)
+    shown = preview(call.outgoing) if call.outgoing and call.outcome != "refused" else None
+    return answer(Trial(request=shown, result=call.result.as_mcp() if call.result else None))
+
+
+@operations.add(
+    "GET",
+    "/calls",
+    query={
+        **dict.fromkeys(("bridge", "key_name", "tool"), TEXT),
+        "outcome": {"enum": get_args(Outcome)},
+        "limit": {"type": "integer", "minimum": 1, "maximum": _MAX_LISTED, "default": 100},
+    },
+    answers={200: CallList},
+)
+async def list_calls(request: AdminRequest) -> Response:
+    """Read the call log, newest first."""
+    filters = {name: value for name, value in request.query.items() if name != "limit"}
+    calls = await request.services.call_log.recent(request.number("limit", _MAX_LISTED) or 100, **filters)
+    return answer(CallList(calls=[CallView(**asdict(call)) for call in calls]))
+
+
+def _arguments(text: str) -> dict[str, Any]:
+    try:
+        arguments = from_json(text.strip() or "{}", allow_inf_nan=False)
+    except ValueError:
+        arguments = None
+    if not isinstance(arguments, dict):
+        raise HTTPException(422, f"Send the arguments as one JSON object, nested at most {MAX_DEPTH} deep.")
+    return arguments

@@ -1,0 +1,81 @@
+"""Operations on a bridge's keys."""
+
+from datetime import datetime
+from typing import Any, Literal
+
+from pydantic import BaseModel, Field
+from starlette.responses import Response
+
+from ravensport.gateway.registry import keys
+from ravensport.gateway.registry.errors import find
+from ravensport.model.access import KeyName, Scopes
+from ravensport.server.admin_api.operation import AdminRequest, Operations, answer
+from ravensport.store.records import KeyRecord
+
+operations = Operations()
+
+_CENTURY = 100 * 365 * 86_400
+
+
+class KeyRequest(Scopes):
+    name: KeyName = Field(description="Who holds it.")
+    expires_in_s: float | None = Field(None, gt=0, le=_CENTURY)
+
+
+class KeyView(BaseModel):
+    id: str
+    name: str
+    created_at: datetime
+    expires_at: datetime | None
+    expired: bool
+    read_only: bool
+    tools: list[str] | None
+    rate_limit: str | None
+    kind: Literal["key", "oauth"]
+    client_id: str | None = Field(description="Of an OAuth grant.")
+    redirect_host: str | None
+
+
+class NewKey(KeyView):
+    key: str = Field(description="Shown this once.")
+
+
+class KeyList(BaseModel):
+    keys: list[KeyView]
+
+
+@operations.add("POST", "/bridges/{slug}/keys", body=KeyRequest, answers={201: NewKey})
+async def create_key(request: AdminRequest) -> Response:
+    """Make a key that opens this one bridge."""
+    wanted = await request.body(KeyRequest)
+    scopes = Scopes(**wanted.model_dump(include=set(Scopes.model_fields)))
+    record, key = await keys.create_key(
+        request.state, request.path["slug"], wanted.name, wanted.expires_in_s, request.precondition, scopes
+    )
+    return answer(NewKey(**_shown(record), key=key), 201)
+
+
+@operations.add("GET", "/bridges/{slug}/keys", answers={200: KeyList})
+async def list_keys(request: AdminRequest) -> Response:
+    """List a bridge's keys and OAuth grants, without their secrets."""
+    records = find("bridge", request.path["slug"], request.state.snapshot.keys).values()
+    return answer(KeyList(keys=[KeyView(**_shown(record)) for record in records]))
+
+
+@operations.add("DELETE", "/bridges/{slug}/keys/{id}", answers={204: None})
+async def revoke_key(request: AdminRequest) -> Response:
+    """Revoke a key or an OAuth grant."""
+    await keys.revoke_key(request.state, request.path["slug"], request.path["id"], request.precondition)
+    return Response(status_code=204)
+
+
+def _shown(record: KeyRecord) -> dict[str, Any]:
+    client = record.client
+    return {
+        **{name: getattr(record, name) for name in ("id", "name", "created_at", "expires_at")},
+        **record.scopes.model_dump(),
+        "expired": record.is_expired,
+        "kind": "oauth" if client else "key",
+        "client_id": client and client.client_id,
+        "redirect_host": client and client.redirect_host,
+    }

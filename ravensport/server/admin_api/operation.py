@@ -1,0 +1,119 @@
+"""How an operation is declared, and what its handler is given. The API's description is made from these."""
+
+from collections.abc import Awaitable, Callable, Mapping
+from dataclasses import dataclass, field
+from typing import Any
+
+from pydantic import BaseModel
+from starlette.exceptions import HTTPException
+from starlette.requests import Request
+from starlette.responses import JSONResponse, Response
+
+from ravensport.gateway.services import Services
+from ravensport.model.documents import jsonc
+from ravensport.model.documents.models import Model, require_model
+from ravensport.model.documents.text import decode
+from ravensport.model.exchange.encoding import CONTROL_CHARACTER
+from ravensport.model.exchange.slots import mask_tokens
+from ravensport.model.problems import Report, did_you_mean, listing, shorten
+from ravensport.server.http.requests import bearer_token, public_address, read_body
+
+_MAX_JSON_BYTES = 1024 * 1024
+
+
+async def authorize(request: Request, services: Services, place: str = "the admin API") -> None:
+    if not await services.admin_token.admits(bearer_token(request), place, request.client):
+        detail = "Send the admin token as 'Authorization: Bearer TOKEN'. `ravensport admin-token` prints it."
+        raise HTTPException(401, detail, {"WWW-Authenticate": 'Bearer realm="RavensPort admin"'})
+
+
+class AdminRequest:
+    def __init__(self, request: Request, services: Services) -> None:
+        self.http = request
+        self.services = services
+        self.state = services.state
+        self.path: Mapping[str, str] = request.path_params
+        self.query = request.query_params
+
+    def bridge_url(self, slug: str) -> str:
+        return f"{public_address(self.http, self.services.settings.public_url)}/api-mcp/{slug}"
+
+    async def text(self, limit: int, too_large: str) -> str:
+        return decode(await read_body(self.http, limit, too_large))
+
+    async def json(self) -> Any:
+        text = await self.text(_MAX_JSON_BYTES, "This request holds at most 1 MB.")
+        return jsonc.parse_without_duplicates(text, Report(mask=mask_tokens))
+
+    async def body(self, model: type[Model]) -> Model:
+        return require_model(model, await self.json(), Report(mask=mask_tokens))
+
+    def flag(self, name: str) -> bool:
+        # Strict, because a misread dry_run would make the change.
+        value = self.query.get(name, "false").lower()
+        if value not in ("true", "1", "", "false", "0"):
+            raise HTTPException(400, f"The parameter '{name}' must be true or false.")
+        return value not in ("false", "0")
+
+    def number(self, name: str, most: int) -> int | None:
+        value = self.query.get(name)
+        if value and not (value.isdecimal() and len(value) < 12 and 1 <= int(value) <= most):
+            raise HTTPException(400, f"The parameter '{name}' must be a whole number from 1 to {most:,}.")
+        return int(value) if value else None
+
+    def precondition(self, version: int | None) -> bool:
+        def matches(header: str) -> bool:
+            tags = [tag.strip().removeprefix("W/").strip('"') for tag in self.http.headers[header].split(",")]
+            return version is not None and ("*" in tags or str(version) in tags)
+
+        headers = self.http.headers
+        if "if-match" in headers and not matches("if-match"):
+            return False
+        return not ("if-none-match" in headers and matches("if-none-match"))
+
+
+Handler = Callable[[AdminRequest], Awaitable[Response]]
+
+
+@dataclass(frozen=True)
+class Operation:
+    method: str
+    path: str
+    handler: Handler
+    body: type[BaseModel] | str | None = None
+    """A model, or the description of a free-form body."""
+    answers: Mapping[int, type[BaseModel] | str | None] = field(default_factory=dict)
+    query: Mapping[str, dict[str, Any]] = field(default_factory=dict)
+
+    def check_query(self, request: Request) -> None:
+        for name, value in request.query_params.items():
+            if name not in self.query:
+                hint = did_you_mean(name, self.query) or " Remove it."
+                raise HTTPException(
+                    400, f"There is no query parameter '{shorten(mask_tokens(name))}' here.{hint}"
+                )
+            if len(request.query_params.getlist(name)) > 1 and self.query[name] is not TEXTS:
+                raise HTTPException(400, f"The parameter '{name}' is given twice. Keep one.")
+            if CONTROL_CHARACTER.search(value):
+                raise HTTPException(400, f"The parameter '{name}' holds a control character. Remove it.")
+            if value and value not in (choices := self.query[name].get("enum", [value])):
+                raise HTTPException(400, f"The parameter '{name}' must be one of {listing(choices)}.")
+
+
+class Operations(list[Operation]):
+    def add(self, method: str, path: str, **description: Any) -> Callable[[Handler], Handler]:
+        def register(handler: Handler) -> Handler:
+            self.append(Operation(method, path, handler, **description))
+            return handler
+
+        return register
+
+
+def answer(view: BaseModel, status: int = 200, version: int | None = None) -> Response:
+    headers = {"ETag": f'"{version}"'} if version else None
+    return JSONResponse(view.model_dump(mode="json", by_alias=True), status, headers)
+
+
+TEXT = {"type": "string"}
+TEXTS = {"type": "array", "items": TEXT}
+FLAG = {"type": "boolean"}

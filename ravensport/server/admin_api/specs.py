@@ -1,0 +1,115 @@
+"""Operations on stored specs."""
+
+import asyncio
+import zlib
+from datetime import datetime
+
+from pydantic import BaseModel, Field
+from starlette.exceptions import HTTPException
+from starlette.responses import Response
+
+from ravensport.gateway.registry import specs
+from ravensport.gateway.registry.errors import NotFound, find
+from ravensport.model.stored_spec import MAX_SPEC_BYTES, too_large
+from ravensport.server.admin_api.operation import TEXT, AdminRequest, Operations, answer
+from ravensport.server.http.requests import read_body
+from ravensport.store import specs as stored
+from ravensport.store.records import Owner, SpecRecord
+
+operations = Operations()
+
+
+class SpecView(BaseModel):
+    name: str
+    title: str
+    version: str
+    operations: int
+    unreadable: dict[str, str] = Field(
+        description="The first operations that a flaw in the spec costs, and why."
+    )
+    url: str | None
+    route: str | None
+    owner: Owner
+    changed_at: datetime | None
+    checked_at: datetime | None
+    changes: dict[str, list[str]] | None = Field(
+        description="The operations that its last change added, removed and changed."
+    )
+    fault: str | None = Field(description="Why the last refresh failed, if it did.")
+
+
+class SpecList(BaseModel):
+    specs: list[SpecView]
+
+
+@operations.add("GET", "/specs", answers={200: SpecList})
+async def list_specs(request: AdminRequest) -> Response:
+    """List the stored specs."""
+    return answer(
+        SpecList(specs=[_view(record) for _, record in sorted(request.state.snapshot.specs.items())])
+    )
+
+
+@operations.add("GET", "/specs/{name}", answers={200: SpecView})
+async def get_spec(request: AdminRequest) -> Response:
+    """Show a spec's age, and what last changed in it."""
+    return _answer(request)
+
+
+@operations.add(
+    "PUT",
+    "/specs/{name}",
+    body="The OpenAPI file as it is, JSON or YAML; or nothing, with `url`.",
+    query={"url": TEXT, "route": TEXT},
+    answers={200: SpecView, 201: SpecView},
+)
+async def put_spec(request: AdminRequest) -> Response:
+    """Store a spec, or fetch one from a URL and keep it fresh. A route lends its credential."""
+    name, url, route = request.path["name"], request.query.get("url"), request.query.get("route")
+    content = await read_body(request.http, MAX_SPEC_BYTES, str(too_large()))
+    if (url and content.strip()) or (route and not url):
+        raise HTTPException(400, "Send either the document, or 'url' with an optional 'route'.")
+    if url:
+        is_new = await specs.put_spec_from_url(
+            request.state, request.services.specs.fetcher, name, url, route, request.precondition
+        )
+    else:
+        is_new = await specs.put_spec(request.state, name, content, request.precondition)
+    return _answer(request, 201 if is_new else 200)
+
+
+@operations.add("GET", "/specs/{name}/document", answers={200: "The document as it was stored."})
+async def get_document(request: AdminRequest) -> Response:
+    """Fetch the stored document."""
+    record = find("spec", request.path["name"], request.state.snapshot.specs)
+    async with request.state.database.reading() as connection:
+        content = await stored.packed_content(connection, record.name)
+    if content is None:
+        raise NotFound("This spec has not been fetched yet.")
+    return Response(await asyncio.to_thread(zlib.decompress, content[1]), media_type="text/plain")
+
+
+@operations.add("POST", "/specs/{name}/refresh", answers={200: SpecView})
+async def refresh_spec(request: AdminRequest) -> Response:
+    """Revalidate a spec that has a URL, now. If that fails, `fault` says why and the last good one stays."""
+    await request.services.specs.refresh(
+        find("spec", request.path["name"], request.state.snapshot.specs).name
+    )
+    return _answer(request)
+
+
+@operations.add("DELETE", "/specs/{name}", answers={204: None})
+async def delete_spec(request: AdminRequest) -> Response:
+    """Delete a spec that no bridge uses."""
+    await specs.delete_spec(request.state, request.path["name"], request.precondition)
+    return Response(status_code=204)
+
+
+def _answer(request: AdminRequest, status: int = 200) -> Response:
+    record = find("spec", request.path["name"], request.state.snapshot.specs)
+    return answer(_view(record), status, record.version)
+
+
+def _view(record: SpecRecord) -> SpecView:
+    times = {"changed_at": record.status.changed_at or None, "checked_at": record.status.checked_at or None}
+    return SpecView.model_validate(vars(record) | vars(record.status) | times)

@@ -1,0 +1,65 @@
+"""What the gateway says about itself, and the way out of a config file."""
+
+from dataclasses import asdict
+
+from pydantic import BaseModel, Field
+from starlette.responses import Response
+
+from ravensport import __version__
+from ravensport.gateway.config.plan import release
+from ravensport.gateway.config.sync import ConfigSync, Standing
+from ravensport.server.admin_api.operation import AdminRequest, Operations, answer
+
+operations = Operations()
+
+
+class ConfigProblem(BaseModel):
+    file: str
+    severity: str
+    code: str
+    pointer: str
+    line: int | None
+    message: str
+
+
+class ConfigStatus(BaseModel):
+    path: str
+    applied: bool = Field(description="Whether the store holds what the file says.")
+    state: Standing
+    reason: str | None = Field(description="Why it is not applied.")
+    problems: list[ConfigProblem]
+
+
+class Status(BaseModel):
+    version: str
+    config: ConfigStatus | None
+
+
+class Released(BaseModel):
+    routes: list[str]
+    bridges: list[str]
+    specs: list[str]
+
+
+@operations.add("GET", "/status", answers={200: Status})
+async def get_status(request: AdminRequest) -> Response:
+    """Show the version, and whether the store holds this gateway's config file."""
+    sync = request.services.config
+    return answer(Status(version=__version__, config=await _config_status(sync) if sync else None))
+
+
+@operations.add("POST", "/config/release", answers={200: Released})
+async def release_config(request: AdminRequest) -> Response:
+    """Hand the config file's entries to the API. They go on serving, with their secrets."""
+    return answer(Released(**asdict(await release(request.state))))
+
+
+async def _config_status(sync: ConfigSync) -> ConfigStatus:
+    outcome = await sync.outcome()
+    return ConfigStatus(
+        path=str(sync.path),
+        applied=outcome.standing == "applied",
+        state=outcome.standing,
+        reason=outcome.reason,
+        problems=[ConfigProblem(file=str(path), **asdict(problem)) for path, problem in outcome.problems],
+    )

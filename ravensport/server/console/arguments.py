@@ -1,0 +1,87 @@
+"""A tool's schema as the fields of a form, and those fields back into arguments."""
+
+from dataclasses import dataclass
+from typing import Any, Literal
+
+from pydantic_core import from_json
+
+from ravensport.model.exchange.encoding import as_json, as_text
+from ravensport.model.manifest.schemas import InputSchema, Schema
+from ravensport.model.problems import Refused, shorten
+from ravensport.server.console.forms import Form
+
+
+@dataclass(frozen=True)
+class Field:
+    name: str
+    control: Literal["choice", "text", "number", "json"]
+    type_name: str
+    is_required: bool
+    description: str
+    default: str
+    choices: list[tuple[str, str]]
+    """Each as JSON, and as it is shown."""
+
+
+def fields_of(input_schema: Schema) -> list[Field]:
+    schema = InputSchema(input_schema)
+    fields = [_field(schema, name, member) for name, member in schema.properties.items()]
+    return sorted(fields, key=lambda field: not field.is_required)
+
+
+def read_arguments(fields: list[Field], form: Form) -> dict[str, Any]:
+    """An empty field is left out. The JSON under `more` can say what no field can, and wins."""
+    arguments = {}
+    for field in fields:
+        if text := form.verbatim(f"argument.{field.name}"):
+            arguments[field.name] = text if field.control == "text" else _value(text, field)
+    more = _parsed(form["more"] or "{}")
+    if not isinstance(more, dict):
+        raise Refused.because("bad-value", 'Write the further arguments as one JSON object: {"name": 1}.')
+    return arguments | more
+
+
+def _field(schema: InputSchema, name: str, member: Any) -> Field:
+    def keyword(word: str) -> Any:
+        return next((part[word] for part in schema.branches(member) if word in part), None)
+
+    types = schema.types(member) - {"null"}
+    # Under anyOf, one branch's enum is not all that is allowed.
+    is_single = not (keyword("anyOf") or keyword("oneOf"))
+    choices = (is_single and keyword("enum")) or ([True, False] if types == {"boolean"} else [])
+    names = sorted(types - {"integer"} if "number" in types else types)
+    control: Literal["choice", "text", "number", "json"] = "json"
+    if choices:
+        control = "choice"
+    elif names == ["string"]:
+        control = "text"
+    elif names in (["integer"], ["number"]):
+        control = "number"
+    return Field(
+        name,
+        control,
+        " or ".join(names) if len(names) < 4 else "any type",
+        name in schema.required,
+        as_text(keyword("description") or ""),
+        "" if keyword("default") is None else as_text(keyword("default")),
+        [(as_json(choice), as_text(choice) or '""') for choice in choices],
+    )
+
+
+def _value(text: str, field: Field) -> Any:
+    value = _parsed(text)
+    if value is not ...:
+        return value
+    takes_text = "string" in field.type_name or field.type_name == "any type"
+    if takes_text and not text.lstrip().startswith(("{", "[")):
+        return text
+    wanted = "a number" if field.control == "number" else 'JSON, such as ["a", "b"] or {"name": 1}'
+    raise Refused.because("bad-value", f"Write the argument '{shorten(field.name)}' as {wanted}.")
+
+
+def _parsed(text: str) -> Any:
+    """`...` if it is not JSON."""
+    try:
+        return from_json(text, allow_inf_nan=False)
+    except ValueError:
+        return ...

@@ -1,0 +1,129 @@
+"""A test request on a route, told as the stages that it passed and the one that it did not."""
+
+import re
+from contextlib import suppress
+from dataclasses import dataclass, field
+from typing import Literal
+from urllib.parse import quote, unquote
+
+from ravensport.gateway.services import Services
+from ravensport.gateway.snapshot import LiveRoute
+from ravensport.model.exchange.answer import Answer, NoAnswer, Stage
+from ravensport.model.exchange.encoding import escape_path
+from ravensport.model.exchange.redaction import Redactor
+from ravensport.model.exchange.request import CallRefused, Plan, Request
+from ravensport.model.exchange.results import render
+from ravensport.model.problems import Refused, shorten
+from ravensport.model.routes.grants import Grant
+from ravensport.model.routes.model import Route
+from ravensport.model.routes.rules import unseen_characters
+from ravensport.upstream.signing import secrets_of_grant
+
+_STAGES = ("Name", "Connection", "TLS", "Credential")
+_POSITIONS: dict[Stage, int] = {"name": 0, "connection": 1, "tls": 2}
+_READ_BYTES = 16 * 1024
+_SHOWN_CHARACTERS = 2000
+_REFUSALS = (401, 403)
+
+
+@dataclass(frozen=True)
+class Check:
+    stage: str
+    verdict: Literal["passed", "failed", "open"]
+    text: str
+
+
+@dataclass(frozen=True)
+class Diagnosis:
+    checks: list[Check] = field(default_factory=list)
+    answer: str | None = None
+
+
+async def diagnose(services: Services, live: LiveRoute, path: str) -> Diagnosis:
+    probe = _Probe(services, live, _request(path), live.redactor)
+    try:
+        live.check_usable()
+        answer = await (probe.send_with_token() if live.route.token_credential else probe.send())
+    except CallRefused as refusal:
+        untried = [Check(stage, "open", "Not tried.") for stage in _STAGES[:-1]]
+        failed = Check("Credential", "failed", probe.redactor.redact(str(refusal)))
+        return Diagnosis([*(_reached(live.route) if probe.was_answered else untried), failed])
+    except NoAnswer as failure:
+        at = _POSITIONS[failure.stage]
+        failed = Check(_STAGES[at], "failed", probe.redactor.redact(str(failure)))
+        untried = [Check(stage, "open", "Not known.") for stage in _STAGES[at + 1 :]]
+        return Diagnosis([*_reached(live.route)[:at], failed, *untried])
+    content = render(Plan(probe.request, probe.request.path), answer, probe.redactor).content
+    return Diagnosis(
+        [*_reached(live.route), await _credential_check(services, probe.request, live.route, answer)],
+        shorten(content, _SHOWN_CHARACTERS) if isinstance(content, str) else None,
+    )
+
+
+@dataclass
+class _Probe:
+    services: Services
+    live: LiveRoute
+    request: Request
+    redactor: Redactor
+    was_answered: bool = False
+
+    async def send(self, grant: Grant | None = None) -> Answer:
+        route = self.live.route.with_token(grant.access_token or "") if grant else self.live.route
+        self.redactor = self.redactor.including(secrets_of_grant(grant))
+        answer = await self.services.sender.send(self.request, route, _READ_BYTES + self.redactor.margin)
+        self.was_answered = True
+        return answer
+
+    async def send_with_token(self) -> Answer:
+        """As a call does, or a token that only needs renewing would be reported as a bad credential."""
+        tokens = self.services.tokens
+        answer = await self.send(grant := await tokens.current(self.live))
+        if answer.is_success:
+            await tokens.after_acceptance(self.live, grant)
+        elif answer.status == 401 and (renewed := await tokens.after_rejection(self.live, grant)):
+            return await self.send(renewed)
+        return answer
+
+
+def _request(target: str) -> Request:
+    path, _, query = target.partition("?")
+    if re.search(r"^[^/]|/\.\.?(/|\Z)", unquote(path)):
+        raise Refused.because("bad-value", "Write a path that starts with / and has no . or .. segment.")
+    written = escape_path(path) + ("?" + quote(query, safe="/:@!$&'()*+,;=?") if query else "")
+    return Request("GET", re.sub("%25(?=[0-9A-Fa-f]{2})", "%", written))
+
+
+def _reached(route: Route) -> list[Check]:
+    is_secure = route.origin.scheme == "https"
+    return [
+        Check("Name", "passed", f"{route.origin.host} leads to an address."),
+        Check("Connection", "passed", f"Port {route.origin.port} took the connection."),
+        Check("TLS", "passed", "The certificate is trusted.")
+        if is_secure
+        else Check("TLS", "open", "Not used: the route is plain http."),
+    ]
+
+
+async def _credential_check(services: Services, request: Request, route: Route, answer: Answer) -> Check:
+    status = f"HTTP {answer.status}"
+    if answer.status in _REFUSALS:
+        suspects = (
+            "its scopes and its account's rights"
+            if route.token_credential
+            else "its secret, its kind and its rights"
+        )
+        slips = (fault for found in route.credentials for _, fault in unseen_characters(found))
+        cure = next(slips, f"Check {suspects}.") if route.credentials else "The route has none: add one."
+        return Check("Credential", "failed", f"The API refused the request with {status}. {cure}")
+    if not route.credentials:
+        return Check("Credential", "open", f"The route has none. The API answered {status}.")
+    if answer.is_success:
+        # A public path would pass any credential.
+        with suppress(NoAnswer):
+            anonymous = await services.sender.send(request, route.with_credentials([]), 1)
+            if not anonymous.is_success:
+                text = f"Accepted: {status} with it, and HTTP {anonymous.status} without."
+                return Check("Credential", "passed", text)
+    reason = "also answers without it" if answer.is_success else f"answered {status}"
+    return Check("Credential", "open", f"Not proven: this path {reason}. Try one that needs the credential.")

@@ -1,0 +1,184 @@
+"""API to MCP: a manifest, checked as it is typed, and saved as a bridge."""
+
+import asyncio
+import secrets
+from dataclasses import asdict, dataclass, field, replace
+from importlib.resources import files
+from typing import Any
+
+from starlette.responses import Response
+
+from ravensport.gateway.registry.bridges import import_manifest
+from ravensport.gateway.registry.errors import Conflict, NotFound, Stale, find
+from ravensport.model.documents.text import decode
+from ravensport.model.manifest import reader
+from ravensport.model.manifest.model import MAX_MANIFEST_BYTES, MAX_TOOLS, Manifest
+from ravensport.model.manifest.tokens import listing_tokens
+from ravensport.model.problems import Problem, Refused
+from ravensport.server.console.diff import compare
+from ravensport.server.console.pages import Pages, Section
+from ravensport.server.console.visit import Visit
+from ravensport.specs.explorer.tools import ExplorerOptions
+
+SECTION = Section("API to MCP", "/editor", "editor")
+pages = Pages(SECTION)
+
+LIMITS = {"tools": MAX_TOOLS, "bytes": MAX_MANIFEST_BYTES}
+
+_DRAFT_SECONDS = 24 * 3600
+
+
+@dataclass(frozen=True)
+class Draft:
+    """What the editor's fields hold."""
+
+    text: str = ""
+    slug: str = ""
+    route: str = ""
+    version: str = ""
+    """That of the bridge that is being edited; empty for a new one."""
+    opened_revision: str = ""
+    opened_route: str = ""
+    base_url: str = ""
+    """Where its spec says that the API is, for the route that it may still need."""
+
+    @property
+    def moves_bridge(self) -> bool:
+        """Whether its author chose another route. If not, a bridge stays wherever it is by now."""
+        return bool(self.version) and self.route != self.opened_route
+
+
+@dataclass(frozen=True)
+class Findings:
+    problems: list[Problem] = field(default_factory=list)
+    manifest: Manifest | None = None
+    """None if it has an error."""
+    calls: list[reader.Call] = field(default_factory=list)
+    explorer_tools: list[str] = field(default_factory=list)
+    tokens: int = 0
+    size: int = 0
+
+
+async def open_draft(visit: Visit, draft: Draft) -> Response:
+    """On to the editor. The draft waits in the store, since another worker may serve that page."""
+    name = secrets.token_hex(12)
+    await visit.services.sealed.change(_label(name), lambda _: asdict(draft), _DRAFT_SECONDS)
+    return visit.redirect(f"/editor?draft={name}")
+
+
+@pages.get("/editor")
+async def show(visit: Visit) -> Response:
+    routes = visit.state.snapshot.routes
+    if slug := visit.query.get("bridge"):
+        record = find("bridge", slug, visit.state.snapshot.bridges).record
+        draft = Draft(
+            record.text, slug, record.route, str(record.version), str(record.revision), record.route
+        )
+        return await _editor(visit, draft)
+    if name := visit.query.get("draft"):
+        if not name.isalnum() or not (kept := await visit.services.sealed.get(_label(name))):
+            raise NotFound("A draft is kept for a day, and this one is gone. Import its operations again.")
+        return await _editor(visit, replace(Draft(**kept), route=visit.query.get("route", kept["route"])))
+    only_route = next(iter(routes)) if len(routes) == 1 else ""
+    return await _editor(visit, Draft(route=visit.query.get("route", only_route)))
+
+
+@pages.post("/editor/check")
+async def check(visit: Visit) -> Response:
+    return visit.page("findings.html", findings=await _examine(visit, _submitted(visit)), limits=LIMITS)
+
+
+@pages.post("/editor/sample")
+async def load_sample(visit: Visit) -> Response:
+    text = files("ravensport").joinpath("cli/demo/sample-task-tracker.json").read_text(encoding="utf-8")
+    return await _editor(visit, replace(_submitted(visit), text=text))
+
+
+@pages.post("/editor/upload")
+async def upload(visit: Visit) -> Response:
+    if not (file := visit.form.files.get("file")):
+        raise Refused.because("missing-field", "Choose a manifest's file.")
+    if len(file.content) > reader.MAX_FILE_BYTES:
+        raise reader.too_large()
+    return await _editor(visit, replace(_submitted(visit), text=decode(file.content)))
+
+
+@pages.post("/editor")
+async def save(visit: Visit) -> Response:
+    draft = _submitted(visit)
+
+    def precondition(version: int | None) -> bool:
+        return visit.form.precondition(version) or visit.form["overwrite"] == str(version or "gone")
+
+    stays = draft.slug in visit.state.snapshot.bridges and not draft.moves_bridge
+    try:
+        imported = await import_manifest(
+            visit.state, draft.slug, draft.text, None if stays else draft.route, precondition=precondition
+        )
+    except Stale:
+        current = visit.state.snapshot.bridges.get(draft.slug)
+        diff = current and await compare(current.record.text, draft.text)
+        return await _editor(visit, draft, 409, is_stale=True, current=current and current.record, diff=diff)
+    except Conflict as conflict:
+        return await _editor(visit, draft, 409, refusal=str(conflict))
+    except Refused as refusal:
+        return await _editor(visit, draft, 422, refusal=f"Not saved. {refusal}")
+    if imported.is_new:
+        return visit.redirect(
+            f"/bridges/{draft.slug}/keys", "The bridge is live. Make a key to connect a client to it."
+        )
+    move = (
+        f" It moved from the route {imported.moved_from} to {imported.route}." if imported.moved_from else ""
+    )
+    return visit.redirect(f"/bridges/{draft.slug}", f"Saved. Revision {imported.revision} is live.{move}")
+
+
+def _label(name: str) -> str:
+    return f"console:draft:{name}"
+
+
+def _submitted(visit: Visit) -> Draft:
+    form = visit.form
+    names = ("slug", "route", "version", "opened_revision", "opened_route")
+    return Draft(form.verbatim("manifest"), **{name: form[name] for name in names})
+
+
+async def _editor(visit: Visit, draft: Draft, status: int = 200, **outcome: Any) -> Response:
+    snapshot = visit.state.snapshot
+    outcome = {"refusal": None, "is_stale": False, **outcome}
+    return visit.page(
+        "editor.html",
+        status,
+        draft=draft,
+        findings=await _examine(visit, draft),
+        limits=LIMITS,
+        routes=sorted(snapshot.routes),
+        bridge=snapshot.bridges.get(draft.slug) if draft.version else None,
+        **outcome,
+    )
+
+
+async def _examine(visit: Visit, draft: Draft) -> Findings | None:
+    if not draft.text.strip():
+        return None
+    route = visit.state.snapshot.routes.get(draft.route)
+    try:
+        if route:
+            # Under a name that no bridge has: the real one may not be typed yet.
+            unused = secrets.token_hex(16)
+            trial = await import_manifest(visit.state, unused, draft.text, draft.route, dry_run=True)
+            warnings = trial.problems
+        else:
+            _, warnings = await asyncio.to_thread(reader.validate, draft.text)
+    except Refused as refusal:
+        return Findings(refusal.problems)
+    return await asyncio.to_thread(_describe, draft.text, warnings, route.route.root if route else "")
+
+
+def _describe(text: str, warnings: list[Problem], base_url: str) -> Findings:
+    manifest = reader.load(text)
+    explorer = ExplorerOptions.of(manifest)
+    more = explorer.tools if explorer else {}
+    tokens = listing_tokens(manifest, (tool.listing for tool in more.values()))
+    calls = reader.calls_of(manifest, base_url)
+    return Findings(warnings, manifest, calls, list(more), tokens, len(text.encode()))

@@ -1,0 +1,55 @@
+"""A submitted form."""
+
+from dataclasses import dataclass, field
+
+from starlette.datastructures import UploadFile
+from starlette.requests import Request
+
+from ravensport.server.console.wording import size
+from ravensport.server.http.requests import read_body, replaying
+
+_MAX_FIELDS = 10_000
+
+
+@dataclass(frozen=True)
+class Upload:
+    name: str
+    content: bytes
+
+
+@dataclass
+class Form:
+    fields: dict[str, list[str]] = field(default_factory=dict)
+    files: dict[str, Upload] = field(default_factory=dict)
+
+    def __getitem__(self, name: str) -> str:
+        """Without the space around it, and empty if it is absent."""
+        return self.verbatim(name).strip()
+
+    def verbatim(self, name: str) -> str:
+        # Browsers send every line break as CRLF.
+        return self.fields.get(name, [""])[-1].replace("\r\n", "\n")
+
+    def all(self, name: str) -> list[str]:
+        return self.fields.get(name, [])
+
+    def precondition(self, version: int | None) -> bool:
+        """Whether the entry is still as the form showed it. A form for a new one has no version."""
+        return self["version"] == str(version or "")
+
+
+async def read_form(request: Request, limit: int) -> Form:
+    too_large = f"This form holds at most {size(limit)}. Send less."
+    body = await read_body(request, limit, too_large)
+
+    replay = replaying(body, request.receive)
+
+    form = Form()
+    parsing = Request(request.scope, replay).form(max_files=1, max_fields=_MAX_FIELDS, max_part_size=limit)
+    async with parsing as parts:
+        for name, value in parts.multi_items():
+            if not isinstance(value, UploadFile):
+                form.fields.setdefault(name, []).append(value)
+            elif value.filename:
+                form.files[name] = Upload(value.filename, await value.read())
+    return form

@@ -1,0 +1,119 @@
+"""Limits on what comes before a request's body. uvicorn sets none, on time or on size."""
+
+import asyncio
+
+from uvicorn.protocols.http.httptools_impl import STATUS_LINE, HttpToolsProtocol
+
+from ravensport.server.http.errors import problem_response
+
+HEAD_SECONDS = 10
+MAX_HEAD_BYTES = 64 * 1024
+MAX_PIPELINED = 64
+
+_MALFORMED = 400, "This is not a valid HTTP/1.1 request."
+_TOO_LARGE = 431, "A request's URL and headers hold at most 64 KB. Send less."
+_TOO_SLOW = 408, f"The request's headers did not arrive within {HEAD_SECONDS} s."
+
+
+class _JoiningTransport:
+    """Sends an answer's head with its body. uvicorn writes them apart, which is two packets."""
+
+    def __init__(self, transport: asyncio.Transport, loop: asyncio.AbstractEventLoop) -> None:
+        self._transport = transport
+        self._loop = loop
+        self._head: bytes | None = b""
+        self.is_closing = transport.is_closing
+
+    def write(self, data: bytes) -> None:
+        if self._head == b"":
+            self._head = data
+            self._loop.call_soon(self._flush)
+        else:
+            self._transport.write((self._head or b"") + data)
+            self._head = None
+
+    def close(self) -> None:
+        self._flush()
+        self._transport.close()
+
+    def _flush(self) -> None:
+        if self._head and not self.is_closing():
+            self.write(b"")
+
+
+class LimitedConnection(HttpToolsProtocol):
+    _head_timer: asyncio.TimerHandle | None = None
+    _bytes_held = 0
+    """Received since the parser last handed anything on."""
+    _is_in_head = False
+    _refusal = _MALFORMED
+
+    def connection_made(self, transport: asyncio.Transport) -> None:  # type: ignore[override]
+        super().connection_made(transport)
+        self.timeout_keep_alive_task = self.loop.call_later(
+            self.timeout_keep_alive, self.timeout_keep_alive_handler
+        )
+
+    def connection_lost(self, exc: Exception | None) -> None:
+        self._stop_head_timer()
+        self._unset_keepalive_if_required()
+        super().connection_lost(exc)
+
+    def data_received(self, data: bytes) -> None:
+        self._bytes_held += len(data)
+        super().data_received(data)
+        if self._bytes_held > MAX_HEAD_BYTES:
+            self._refuse(*_TOO_LARGE)
+        elif self._head_timer is None and self._is_unattended():
+            # Also for the rest of a body that was refused, which nobody else is waiting for.
+            self._head_timer = self.loop.call_later(HEAD_SECONDS, self._time_out)
+
+    def on_message_begin(self) -> None:
+        self._stop_head_timer()
+        self._is_in_head = True
+        super().on_message_begin()
+
+    def on_headers_complete(self) -> None:
+        # What these raise, the parser turns into a call of `send_400_response`.
+        if self._bytes_held > MAX_HEAD_BYTES and self._head_size() > MAX_HEAD_BYTES:
+            self._refusal = _TOO_LARGE
+            raise ValueError
+        if len(self.pipeline) >= MAX_PIPELINED:
+            raise ValueError
+        self._stop_head_timer()
+        self._bytes_held, self._is_in_head = 0, False
+        super().on_headers_complete()
+        if self.cycle and self.scope["method"] == "POST" and self.scope["path"].startswith("/api-mcp/"):
+            self.cycle.transport = _JoiningTransport(self.transport, self.loop)  # type: ignore[assignment]
+
+    def on_body(self, body: bytes) -> None:
+        self._bytes_held = 0
+        super().on_body(body)
+
+    def send_400_response(self, msg: str) -> None:
+        self._refuse(*self._refusal)
+
+    def _head_size(self) -> int:
+        return len(self.url) + sum(len(name) + len(value) + 4 for name, value in self.headers)
+
+    def _is_unattended(self) -> bool:
+        return self.cycle is None or self.cycle.response_complete
+
+    def _stop_head_timer(self) -> None:
+        if self._head_timer:
+            self._head_timer.cancel()
+            self._head_timer = None
+
+    def _time_out(self) -> None:
+        if self._is_in_head:
+            self._refuse(*_TOO_SLOW)
+        self.transport.close()
+
+    def _refuse(self, status: int, detail: str) -> None:
+        # Behind an earlier request that is still open, it would pass for the answer to that one.
+        is_next = not self.pipeline and (self._is_unattended() or self.cycle.more_body)
+        if is_next and not self.transport.is_closing():
+            response = problem_response(status, detail, {"Connection": "close"})
+            headers = b"".join(b"%s: %s\r\n" % header for header in response.raw_headers)
+            self.transport.write(STATUS_LINE[status] + headers + b"\r\n" + response.body)
+        self.transport.close()

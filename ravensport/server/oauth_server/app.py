@@ -1,0 +1,176 @@
+"""The discovery documents and OAuth endpoints. For a bridge with OAuth off, none of them exists."""
+
+import asyncio
+from collections.abc import Awaitable, Callable
+from urllib.parse import parse_qsl, urlencode, urlsplit
+
+from mcp.server.auth.handlers.authorize import AuthorizationHandler
+from mcp.server.auth.handlers.register import RegistrationHandler
+from mcp.server.auth.handlers.revoke import RevocationHandler
+from mcp.server.auth.handlers.token import TokenHandler
+from mcp.server.auth.middleware.client_auth import ClientAuthenticator
+from mcp.server.auth.provider import construct_redirect_uri
+from mcp.server.auth.settings import ClientRegistrationOptions
+from pydantic import AnyUrl
+from starlette.exceptions import HTTPException
+from starlette.requests import Request
+from starlette.responses import JSONResponse, Response
+from starlette.routing import Route
+
+from ravensport.gateway.services import Services
+from ravensport.model.exchange import media
+from ravensport.server.http.requests import RESOURCE_METADATA_PATH, public_address, read_body, replaying
+from ravensport.server.oauth_server.clients import ClientDocuments, is_document_id, is_on_loopback
+from ravensport.server.oauth_server.consent import CONSENT_PATH
+from ravensport.server.oauth_server.provider import AUTH_METHODS, BridgeProvider
+from ravensport.store.database import StoreUnavailable
+from ravensport.upstream.public import NotFetched
+
+_MAX_BODY_BYTES = 16 * 1024
+_MAX_REGISTERING = 8
+_UNKNOWN_CLIENT = (
+    "This client is not registered here, or its registration has expired."
+    " Remove the server from the client, and add it again."
+)
+
+Handler = Callable[[Request, BridgeProvider], Awaitable[Response]]
+
+
+class SignIn:
+    def __init__(self, services: Services, documents: ClientDocuments | None = None) -> None:
+        self._services = services
+        self._documents = documents or ClientDocuments()
+        self._registering = asyncio.Semaphore(_MAX_REGISTERING)
+
+    def routes(self) -> list[Route]:
+        table: list[tuple[str, str, Handler]] = [
+            ("GET", RESOURCE_METADATA_PATH + "/api-mcp/{slug}", _resource_metadata),
+            ("GET", RESOURCE_METADATA_PATH + "/api-mcp/{slug}/", _resource_metadata),
+            ("GET", "/.well-known/oauth-authorization-server/oauth/{slug}", _server_metadata),
+            ("GET", "/oauth/{slug}/authorize", self._authorize),
+            ("POST", "/oauth/{slug}/register", self._register),
+            ("POST", "/oauth/{slug}/token", _token),
+            ("POST", "/oauth/{slug}/revoke", _revoke),
+        ]
+        return [Route(path, self._for_bridge(handler), methods=[method]) for method, path, handler in table]
+
+    def _for_bridge(self, handler: Handler) -> Callable[[Request], Awaitable[Response]]:
+        async def endpoint(request: Request) -> Response:
+            bridge = (await self._services.state.look_again()).bridges.get(request.path_params["slug"])
+            if bridge is None or not bridge.record.oauth:
+                raise HTTPException(404)
+            address = public_address(request, self._services.settings.public_url)
+            try:
+                return await handler(request, BridgeProvider(self._services, bridge.slug, address))
+            except StoreUnavailable:
+                return _error(
+                    503, "temporarily_unavailable", "The gateway cannot reach its database. Try again soon."
+                )
+
+        return endpoint
+
+    async def _authorize(self, request: Request, provider: BridgeProvider) -> Response:
+        client_id = request.query_params.get("client_id", "")
+        find = self._documents.get if is_document_id(client_id) else provider.get_client
+        try:
+            provider.asking_client = await find(client_id)
+        except NotFetched as reason:
+            return _error(400, "invalid_client", f"The client's metadata document cannot be used: {reason}.")
+        if provider.asking_client is None:
+            return _error(400, "invalid_client", _UNKNOWN_CLIENT)
+        # Its absence means plain (RFC 7636), which the SDK would take for S256.
+        if "code_challenge_method" not in request.query_params:
+            return _error(400, "invalid_request", "Send a code_challenge, with code_challenge_method=S256.")
+        # Given a HEAD, the SDK would read a form of any size from its body.
+        response = await AuthorizationHandler(provider).handle(Request({**request.scope, "method": "GET"}))
+        location = response.headers.get("location")
+        if location is None or location.startswith(f"{provider.address}{CONSENT_PATH}?request="):
+            return response
+        if is_on_loopback(AnyUrl(location)):
+            response.headers["location"] = construct_redirect_uri(location, iss=provider.issuer)
+            return response
+        # Anyone can register any address, so sending an error there would be an open redirect (RFC 9700).
+        refusal = dict(parse_qsl(urlsplit(location).query))
+        return _error(400, refusal["error"], refusal["error_description"])
+
+    async def _register(self, request: Request, provider: BridgeProvider) -> Response:
+        request = Request(request.scope, replaying(await _body(request), request.receive))
+        # Strangers must not be able to queue up in front of the gateway's own writes.
+        if self._registering.locked():
+            return _error(
+                429, "temporarily_unavailable", "Too many clients are registering. Try again in a moment."
+            )
+        async with self._registering:
+            return await RegistrationHandler(provider, ClientRegistrationOptions(enabled=True)).handle(
+                request
+            )
+
+
+async def _resource_metadata(request: Request, provider: BridgeProvider) -> Response:
+    return JSONResponse(
+        {
+            "resource": provider.resource,
+            "authorization_servers": [provider.issuer],
+            "bearer_methods_supported": ["header"],
+        }
+    )
+
+
+async def _server_metadata(request: Request, provider: BridgeProvider) -> Response:
+    endpoints = {
+        "authorization": "authorize",
+        "token": "token",
+        "registration": "register",
+        "revocation": "revoke",
+    }
+    return JSONResponse(
+        {
+            "issuer": provider.issuer,
+            **{f"{name}_endpoint": f"{provider.issuer}/{path}" for name, path in endpoints.items()},
+            "response_types_supported": ["code"],
+            "grant_types_supported": ["authorization_code", "refresh_token"],
+            "code_challenge_methods_supported": ["S256"],
+            "token_endpoint_auth_methods_supported": AUTH_METHODS,
+            "revocation_endpoint_auth_methods_supported": AUTH_METHODS,
+            "client_id_metadata_document_supported": True,
+            "authorization_response_iss_parameter_supported": True,
+        }
+    )
+
+
+async def _token(request: Request, provider: BridgeProvider) -> Response:
+    form = await _form(request)
+    if not provider.is_resource(form.get("resource")):
+        return _error(400, "invalid_target", f"This server grants access to {provider.resource} alone.")
+    # The operator's scopes hold, whatever a client asks for on a refresh.
+    form.pop("scope", None)
+    response: Response = await TokenHandler(provider, ClientAuthenticator(provider)).handle(
+        _with_form(request, form)
+    )
+    return response
+
+
+async def _revoke(request: Request, provider: BridgeProvider) -> Response:
+    return await RevocationHandler(provider, ClientAuthenticator(provider)).handle(
+        _with_form(request, await _form(request))
+    )
+
+
+async def _body(request: Request) -> bytes:
+    return await read_body(request, _MAX_BODY_BYTES, "This request holds at most 16 KB.")
+
+
+async def _form(request: Request) -> dict[str, str]:
+    if media.essence(request.headers.get("content-type", "")) != media.FORM:
+        raise HTTPException(415, f"Send this as {media.FORM}.")
+    return dict(parse_qsl((await _body(request)).decode(errors="replace")))
+
+
+def _with_form(request: Request, form: dict[str, str]) -> Request:
+    return Request(request.scope, replaying(urlencode(form).encode(), request.receive))
+
+
+def _error(status: int, code: str, description: str) -> Response:
+    return JSONResponse(
+        {"error": code, "error_description": description}, status, {"Cache-Control": "no-store"}
+    )

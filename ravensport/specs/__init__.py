@@ -1,0 +1,1 @@
+"""API descriptions: reading them, converting them to manifests, and exploring them."""

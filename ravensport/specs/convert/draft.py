@@ -1,0 +1,175 @@
+"""A spec into a draft manifest that passes `check`."""
+
+import re
+from collections import Counter
+from dataclasses import dataclass, field
+
+from ravensport.model.documents.text import decode
+from ravensport.model.exchange.slots import mask_tokens
+from ravensport.model.manifest import reader
+from ravensport.model.manifest.model import MAX_MANIFEST_BYTES, MAX_TOOLS
+from ravensport.model.problems import Refused, shorten
+from ravensport.specs.convert.comment import Omission, write_comment
+from ravensport.specs.convert.layout import write_json
+from ravensport.specs.convert.mapping import Unsupported
+from ravensport.specs.convert.names import tool_names
+from ravensport.specs.convert.parameters import map_operation
+from ravensport.specs.convert.schemas import TooDetailed, cut_at_word
+from ravensport.specs.convert.selection import Selection
+from ravensport.specs.convert.tools import TOOL_INDENT, DraftTool
+from ravensport.specs.openapi.model import Operation
+from ravensport.specs.openapi.spec import Spec
+
+# The rest of the limit is left for the comment.
+_MAX_TOOL_BYTES = 100 * 1024
+
+
+@dataclass
+class Draft:
+    spec: Spec
+    base_url: str
+    tools: list[DraftTool] = field(default_factory=list)
+    omissions: list[Omission] = field(default_factory=list)
+    over_limit: list[Operation] = field(default_factory=list)
+    text: str = ""
+
+
+def convert(spec: Spec, selection: Selection, names: dict[str, str] | None = None) -> Draft:
+    """`names` saves working out the spec's tool names again, for one who converts it many times."""
+    names = names or tool_names(spec.operations)
+    operations = selection.apply(spec, names)
+    draft = Draft(spec, _base_url(operations))
+    if selection.is_everything or selection.paths or selection.tags:
+        draft.omissions += (Omission(broken.key, broken.reason) for broken in spec.broken)
+    # Where not all fit, deprecated operations are the first to go.
+    waiting = sorted(operations, key=lambda operation: operation.deprecated)
+    for position, operation in enumerate(waiting):
+        if len(draft.tools) == MAX_TOOLS:
+            draft.over_limit = waiting[position:]
+            break
+        _add_tool(draft, operation, names[operation.key])
+    order = {operation.key: position for position, operation in enumerate(operations)}
+    draft.tools.sort(key=lambda tool: order[tool.operation.key])
+    while True:
+        _refuse_if_empty(draft, selection)
+        _fit(draft)
+        if draft.tools and not _drop_refused_tools(draft):
+            return draft
+
+
+def _base_url(operations: list[Operation]) -> str:
+    """The server that most of the operations are on or below."""
+    uses = Counter(operation.servers[0] if operation.servers else "" for operation in operations)
+
+    def reach(base: str) -> int:
+        return sum(count for url, count in uses.items() if f"{url}/".startswith(f"{base}/"))
+
+    return max((url for url, _ in uses.most_common(20)), key=reach, default="")
+
+
+def _add_tool(draft: Draft, operation: Operation, name: str) -> None:
+    servers = operation.servers or ("",)
+    below = (url for url in servers if f"{url}/".startswith(f"{draft.base_url}/"))
+    server = draft.base_url if draft.base_url in servers else next(below, None)
+    try:
+        if server is None:
+            raise Unsupported(
+                f"it is served from {servers[0]}, so it needs a route and a manifest of its own"
+            )
+        mapping = map_operation(draft.spec, operation, prefix=server.removeprefix(draft.base_url))
+        tool = DraftTool(draft.spec, operation, name, mapping)
+        _check_alone(tool)
+        draft.tools.append(tool)
+    except Unsupported as reason:
+        draft.omissions.append(Omission(operation.key, str(reason)))
+    except (TooDetailed, RecursionError):
+        draft.omissions.append(Omission(operation.key, "its schemas are too large, even when trimmed"))
+
+
+def _check_alone(tool: DraftTool) -> None:
+    """A tool that can never be held must not take another's place, or get the others trimmed."""
+    text = tool.least_text()
+    if len(text.encode()) > _MAX_TOOL_BYTES:
+        raise TooDetailed
+    try:
+        reader.validate(f'{{"version": 2, "tools": [{text}]}}')
+    except Refused as refusal:
+        raise Unsupported(_cannot_hold(str(refusal))) from None
+
+
+def _cannot_hold(problem: str) -> str:
+    return f"a manifest cannot hold it: {problem.rstrip('.')}"
+
+
+def _fit(draft: Draft) -> None:
+    """Trim the largest tools first, and drop one only when none can be trimmed further."""
+    while draft.tools and (excess := len(_write(draft).encode()) - MAX_MANIFEST_BYTES) > 0:
+        while excess > 0 and (trimmable := [tool for tool in draft.tools if tool.can_trim]):
+            largest = max(trimmable, key=lambda tool: tool.size)
+            excess -= largest.size
+            largest.trim()
+            excess += largest.size
+        while excess > 0 and draft.tools:
+            too_large = (tool for tool in draft.tools if tool.size > MAX_MANIFEST_BYTES // 2)
+            dropped = next(too_large, None) or max(
+                reversed(draft.tools), key=lambda tool: tool.operation.deprecated
+            )
+            draft.tools.remove(dropped)
+            draft.over_limit.insert(0, dropped.operation)
+            excess -= dropped.size
+
+
+def _write(draft: Draft) -> str:
+    spec = draft.spec
+    head = {
+        "version": max(tool.mapping.version for tool in draft.tools),
+        "title": mask_tokens(spec.title)[:200],
+        "description": cut_at_word(
+            mask_tokens(" ".join(spec.description[:2000].partition("\n\n")[0].split())), 400
+        ),
+    }
+    fields = "".join(f'  "{name}": {write_json(value)},\n' for name, value in head.items() if value)
+    tools = ",\n".join(" " * TOOL_INDENT + tool.text for tool in draft.tools)
+    comment = write_comment(spec, draft.base_url, draft.tools, draft.omissions, draft.over_limit)
+    draft.text = f'{comment}{{\n{fields}  "tools": [\n{tools}\n  ]\n}}\n'
+    return draft.text
+
+
+def _drop_refused_tools(draft: Draft) -> bool:
+    """Run the import's own validator, so that whatever a spec holds, the draft passes."""
+    try:
+        reader.validate(draft.text)
+    except Refused as refusal:
+        errors = [problem for problem in refusal.problems if problem.severity == "error"]
+        found = ((re.match(r"/tools/(\d+)", problem.pointer), problem) for problem in reversed(errors))
+        reasons = {int(match[1]): problem.message for match, problem in found if match}
+        if not reasons:
+            raise
+        for index in sorted(reasons, reverse=True):
+            reason = _cannot_hold(reasons[index])
+            draft.omissions.append(Omission(draft.tools.pop(index).operation.key, reason))
+        return True
+    return False
+
+
+def _refuse_if_empty(draft: Draft, selection: Selection) -> None:
+    if draft.tools:
+        return
+    reasons = [
+        f"{shorten(omission.key, 200)}: {shorten(omission.reason, 300)}." for omission in draft.omissions[:10]
+    ]
+    if draft.over_limit:
+        reasons.append(f"{draft.over_limit[0].key} alone passes the limit of 128 KB.")
+    if not reasons:
+        reasons = [
+            "None of those selected is a GET or HEAD."
+            if selection.read_only and draft.spec.operations
+            else "It has none under 'paths'."
+        ]
+    raise Refused.because(
+        "no-operations", mask_tokens(" ".join(["No operation can be converted.", *reasons]))
+    )
+
+
+def convert_upload(content: bytes, selection: Selection) -> str:
+    return convert(Spec.from_text(decode(content)), selection).text

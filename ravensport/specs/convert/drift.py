@@ -1,0 +1,225 @@
+"""Checks a manifest's calls against the spec of the API that they go to."""
+
+import re
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+from itertools import islice, product
+from typing import NamedTuple
+
+from ravensport.model.exchange import media, paths, slots
+from ravensport.model.exchange.encoding import as_text
+from ravensport.model.exchange.request import SAFE_METHODS
+from ravensport.model.manifest.model import Manifest, RequestTemplate, StyledValue, Tool
+from ravensport.model.manifest.planner import Planner
+from ravensport.model.manifest.schemas import InputSchema
+from ravensport.model.manifest.template import Template
+from ravensport.model.problems import Location, Report, did_you_mean, listing, shorten
+from ravensport.specs.convert.contents import chosen_content
+from ravensport.specs.convert.endpoints import ANY, Endpoints
+from ravensport.specs.convert.parameters import is_credential
+from ravensport.specs.convert.schemas import writable
+from ravensport.specs.openapi.model import Operation, Parameter, RequestBody
+from ravensport.specs.openapi.spec import Spec
+
+_GENERAL_HEADER = re.compile(r"accept(-.*)?|user-agent|cache-control|if-.*|range|prefer")
+_ALWAYS_SENT = ("accept", "accept-encoding", "user-agent")
+_MAX_CHOICES = 32
+
+
+class _Finding(NamedTuple):
+    code: str
+    where: Location
+    """Within the request."""
+    message: str
+    is_error: bool = True
+
+
+@dataclass(frozen=True)
+class _Call:
+    tool: Tool
+    schema: InputSchema
+    variant: str | None
+    request: RequestTemplate
+
+    def chosen_paths(self) -> list[str]:
+        """Its path with each value of the arguments that have an `enum`."""
+        template = Template.parse(self.request.path)
+        choices = {found: self._choices(found.name) for found in template.placeholders}
+        return [
+            template.fill(dict(zip(choices, values, strict=True)).__getitem__)
+            for values in islice(product(*choices.values()), _MAX_CHOICES)
+        ]
+
+    def _choices(self, name: str) -> list[str]:
+        if self.variant is not None and name == self.tool.variant_by:
+            return [self.variant]
+        parts = self.schema.branches(self.schema.properties.get(name))
+        return [as_text(item) for part in parts for item in part.get("enum", ()) if item is not None] or [ANY]
+
+    def keys_sent_for(self, value: str | StyledValue) -> list[str] | None:
+        """If it is an object whose keys stand in its name's place, those that it declares."""
+        if isinstance(value, str) or value.style not in (None, "form") or value.explode is False:
+            return None
+        schema = self.schema.properties.get(Template.parse(value.value).whole or "")
+        return list(self.schema.members(schema)) if self.schema.types(schema) <= {"object", "null"} else None
+
+    def body_fields(self) -> list[str] | None:
+        """None where the arguments decide them."""
+        if self.request.body_mode == "template":
+            return list(self.request.body) if isinstance(self.request.body, dict) else None
+        if not self.schema.properties or self.schema.root.get("additionalProperties", False) is not False:
+            return None
+        elsewhere = Planner(self.request, self.tool.variant_by).outside_body
+        return [name for name in self.schema.properties if name not in elsewhere]
+
+
+class DriftCheck:
+    def __init__(self, spec: Spec, base_url: str = "") -> None:
+        """Without the route's base URL, it is taken to be the spec's own server."""
+        self._spec = spec
+        self._endpoints = Endpoints(spec, base_url)
+
+    def check(self, manifest: Manifest, report: Report) -> None:
+        for index, tool in enumerate(manifest.tools):
+            schema = InputSchema(tool.input_schema)
+            for variant, within, request in tool.requests():
+                for found in dict.fromkeys(self._check_call(_Call(tool, schema, variant, request))):
+                    tell = report.error if found.is_error else report.warn
+                    tell(found.code, ("tools", index, *within, *found.where), found.message)
+
+    def _check_call(self, call: _Call) -> Iterator[_Finding]:
+        general = Template.parse(call.request.path).fill(lambda _: ANY)
+        for path in [general] if self._endpoints.operations_at(general) else call.chosen_paths():
+            yield from self._check_path(call, path, call.request.path if path == general else path)
+
+    def _check_path(self, call: _Call, path: str, written: str) -> list[_Finding]:
+        method = call.request.method
+        shown = f"{method} {self._endpoints.prefix}{written.replace(ANY, '{…}')}"
+        operations = self._endpoints.operations_at(path)
+        if candidates := [operation for operation in operations if operation.method == method]:
+            # Literal text wins over a placeholder. Where operations share a path, the best fit is meant.
+            most = max(map(_literal_length, candidates))
+            checks = (
+                _OperationCheck(self._spec, op, call) for op in candidates if _literal_length(op) == most
+            )
+            return min((list(check.findings()) for check in checks), key=_gravity)
+        if flaw := self._endpoints.why_unknown(method, path):
+            message = f"{shown} is not checked, because in the spec {flaw}."
+            return [_Finding("not-checked", ("path",), message, is_error=False)]
+        if operations:
+            methods = ", ".join(dict.fromkeys(operation.method for operation in operations))
+            message = f"The API has no {shown}. That path takes {methods}."
+            return [_Finding("unknown-method", ("method",), message)]
+        message = f"The API has no {shown}. {self._endpoints.advice(method, path)}"
+        return [_Finding("unknown-path", ("path",), message)]
+
+
+@dataclass(frozen=True)
+class _OperationCheck:
+    spec: Spec
+    operation: Operation
+    call: _Call
+
+    def findings(self) -> Iterator[_Finding]:
+        request, body, key = self.call.request, self.operation.body, self.operation.key
+        if self.operation.deprecated:
+            message = f"{key} is deprecated. Look for its successor."
+            yield _Finding("deprecated", ("path",), message, is_error=False)
+        yield from self._query(request.query)
+        yield from self._headers(request.headers)
+        if request.body_mode == "none":
+            if body and body.required and request.method not in SAFE_METHODS:
+                yield self._missing("bodyMode", "a body")
+        elif body:
+            yield from self._body(body)
+        else:
+            yield _Finding("unknown-parameter", ("bodyMode",), f"{key} takes no body.", is_error=False)
+
+    def _query(self, query: Mapping[str, str | StyledValue]) -> Iterator[_Finding]:
+        declared = {found.name: found for found in self.operation.parameters if found.place == "query"}
+        fixed = dict(paths.fixed_query(self.operation.path))
+        spread = {
+            name: keys for name, found in declared.items() if (keys := self._keys_of(found)) is not None
+        }
+        known = {*declared, *fixed, *(key for keys in spread.values() for key in keys)}
+        given: set[str] = set()
+        sends_any = False
+        for written, value in query.items():
+            keys = None if written in declared else self.call.keys_sent_for(value)
+            sends_any |= keys == []
+            for name in [written] if keys is None else keys:
+                forms = {name, name.partition("[")[0]}
+                given |= forms
+                if not forms & known and [] not in spread.values():
+                    yield self._unknown(("query", written), "query parameter", name, list(declared))
+        for name, found in declared.items():
+            is_given = (
+                sends_any or given & {name, *spread.get(name, ())} or (spread.get(name) == [] and given)
+            )
+            if found.required and not is_given and not is_credential(self.spec, found):
+                yield self._missing("query", f"the query parameter '{name}'")
+        for name, text in fixed.items():
+            sent = query.get(name)
+            if sent is None or (isinstance(sent, str) and "{" not in sent and sent != text):
+                yield self._missing("query", f"the query parameter '{name}={text}'")
+
+    def _keys_of(self, parameter: Parameter) -> list[str] | None:
+        """If it is an object whose keys stand as parameters of their own, those that it declares."""
+        shape = self.spec.shapes.of(parameter.schema)
+        is_spread = parameter.style == "form" and parameter.explode and not parameter.content_type
+        return list(shape.properties) if is_spread and shape.is_a("object") else None
+
+    def _headers(self, headers: Mapping[str, object]) -> Iterator[_Finding]:
+        declared = {
+            found.name.lower(): found for found in self.operation.parameters if found.place == "header"
+        }
+        for name in headers:
+            if name.lower() not in declared and not _GENERAL_HEADER.fullmatch(name.lower()):
+                # APIs often take headers that their spec doesn't list.
+                names = [found.name for found in declared.values()]
+                yield self._unknown(("headers", name), "header", name, names)._replace(is_error=False)
+        given = {*_ALWAYS_SENT, *map(str.lower, headers)}
+        for name, found in declared.items():
+            is_given = name in given or slots.is_transport_header(name) or is_credential(self.spec, found)
+            if found.required and not is_given:
+                yield self._missing("headers", f"the header '{found.name}'")
+
+    def _body(self, body: RequestBody) -> Iterator[_Finding]:
+        request = self.call.request
+        by_type = {media.essence(kind): content for kind, content in body.contents.items()}
+        content = by_type.get(media.essence(request.content_type)) or chosen_content(self.spec, body)[1]
+        shape = self.spec.shapes.of(content.schema)
+        fields = self.call.body_fields()
+        if fields is None or not shape.properties:
+            return
+        is_template = request.body_mode == "template"
+        # A form may spell out the members of a field, as metadata[key].
+        given = {form for name in fields for form in (name, name.partition("[")[0])}
+        api_keys = {scheme.parameter.lower() for scheme in self.spec.security_schemes.values()}
+        for name in writable(shape, self.spec.shapes):
+            is_given = name in given or slots.names_a_credential(name) or name.lower() in api_keys
+            if name in shape.required and not is_given:
+                yield self._missing("body" if is_template else "bodyMode", f"the body field '{name}'")
+        # Variants share one schema, so an argument there may be meant for another of them.
+        is_exact = is_template or self.call.variant is None
+        for name in fields if is_exact and shape.additional in (None, False) and not shape.variants else ():
+            if name not in shape.properties and name.partition("[")[0] not in shape.properties:
+                where = ("body", name) if is_template else ("bodyMode",)
+                yield self._unknown(where, "body field", name, list(shape.properties))
+
+    def _unknown(self, where: Location, kind: str, name: str, declared: list[str]) -> _Finding:
+        hint = did_you_mean(name, declared) or f" It has {listing(declared)}."
+        message = f"{self.operation.key} has no {kind} '{shorten(name)}'.{hint}"
+        return _Finding("unknown-parameter", where, message)
+
+    def _missing(self, field: str, what: str) -> _Finding:
+        message = f"{self.operation.key} requires {what}, which this call never sends. Add it."
+        return _Finding("missing-parameter", (field,), message)
+
+
+def _literal_length(operation: Operation) -> int:
+    return len(paths.rewrite(operation.path, lambda _: ""))
+
+
+def _gravity(findings: list[_Finding]) -> tuple[int, int]:
+    return sum(found.is_error for found in findings), len(findings)

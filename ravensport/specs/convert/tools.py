@@ -1,0 +1,76 @@
+"""One operation as one tool, at a level of detail that can be lowered."""
+
+from typing import Any
+
+from ravensport.model.exchange.request import SAFE_METHODS
+from ravensport.model.manifest.schemas import Schema
+from ravensport.specs.convert.layout import write_json
+from ravensport.specs.convert.mapping import Argument, Mapping
+from ravensport.specs.convert.schemas import DETAILS, Detail, SchemaWriter, TooDetailed
+from ravensport.specs.openapi.model import Operation
+from ravensport.specs.openapi.spec import Spec
+
+TOOL_INDENT = 4
+
+
+class DraftTool:
+    def __init__(self, spec: Spec, operation: Operation, name: str, mapping: Mapping) -> None:
+        self.operation = operation
+        self.name = name
+        self.mapping = mapping
+        self._spec = spec
+        self._level = -1
+        self.trim()
+
+    @property
+    def can_trim(self) -> bool:
+        return self._level < len(DETAILS) - 1
+
+    def trim(self) -> None:
+        """Write it again at the next lower level of detail."""
+        while self.can_trim:
+            self._level += 1
+            writer = SchemaWriter(self._spec.shapes, DETAILS[self._level])
+            try:
+                self.value = self._write(writer, DETAILS[self._level])
+            except TooDetailed:
+                continue
+            self.text = write_json(self.value, TOOL_INDENT)
+            self.size = len(self.text.encode())
+            self.is_trimmed = writer.is_trimmed
+            self.guesses = [*self.mapping.guesses, *writer.notes]
+            return
+        raise TooDetailed
+
+    def least_text(self) -> str:
+        """What is left of it after all trimming."""
+        return write_json(self._write(SchemaWriter(self._spec.shapes, DETAILS[-1]), DETAILS[-1]), TOOL_INDENT)
+
+    def _write(self, writer: SchemaWriter, detail: Detail) -> dict[str, Any]:
+        operation = self.operation
+        summary, details = operation.summary, operation.description
+        texts = [details] if details.lower().startswith(summary.lower().rstrip(".")) else [summary, details]
+        description = "\n\n".join(filter(None, texts)) or operation.key
+        if operation.deprecated:
+            description = f"Deprecated. {description}"
+        tool: dict[str, Any] = {
+            "name": self.name,
+            "description": f"{writer.prose(description, detail.summary)}\n\n{self.mapping.advice}".strip(),
+        }
+        if operation.method in SAFE_METHODS:
+            tool["readOnly"] = True
+        return tool | {
+            "inputSchema": input_schema(self.mapping.arguments, writer),
+            "request": self.mapping.request,
+        }
+
+
+def input_schema(arguments: list[Argument], writer: SchemaWriter) -> Schema:
+    properties = {
+        found.name: writer.argument(
+            found.schema, found.description, carries_null=found.carries_null, has_files=found.has_files
+        )
+        for found in arguments
+    }
+    required = [argument.name for argument in arguments if argument.required]
+    return {"type": "object", "properties": properties, **({"required": required} if required else {})}

@@ -1,0 +1,181 @@
+"""The answers of the tools that only read the spec."""
+
+from collections import Counter
+from collections.abc import Mapping
+from typing import Any
+
+from ravensport.model.exchange.request import SAFE_METHODS, CallRefused
+from ravensport.model.manifest.model import Skill
+from ravensport.model.problems import did_you_mean, listing, shorten
+from ravensport.specs.convert.parameters import is_argument
+from ravensport.specs.convert.schemas import cut_at_word
+from ravensport.specs.explorer.auth import Keyring
+from ravensport.specs.explorer.groups import is_admin
+from ravensport.specs.explorer.index import SpecIndex
+from ravensport.specs.explorer.search.index import Hit
+from ravensport.specs.explorer.tools import ExplorerOptions
+from ravensport.specs.explorer.views.endpoint import render_endpoint
+from ravensport.specs.explorer.views.schema import render_schema
+from ravensport.specs.explorer.views.typescript import render_types
+from ravensport.specs.openapi.model import Operation
+
+_MAX_NAMES_IN_LINE = 12
+_MAX_GROUPS = 8
+
+
+def search(index: SpecIndex, options: ExplorerOptions, arguments: dict[str, Any]) -> str:
+    query, limit = arguments.get("query", "").strip(), arguments.get("limit", 10)
+    if arguments.get("scope") == "schemas":
+        hits = index.search.schemas(query) if query else [Hit(name, ()) for name in index.schemas]
+        lines = [_schema_line(index, hit) for hit in hits[:limit]]
+        summary = "schemas"
+    else:
+        allowed = _filtered(index, arguments)
+        reasons = options.danger.stated_of_each(allowed)
+        hits = (
+            index.search.endpoints(query, allowed.__contains__, reasons)
+            if query
+            else [Hit(key, ()) for key in allowed]
+        )
+        lines = [_endpoint_line(index, options, allowed[hit.name], hit) for hit in hits[:limit]]
+        groups = Counter(index.groups[hit.name] for hit in hits)
+        summary = ", ".join(f"{group} {count}" for group, count in groups.most_common(_MAX_GROUPS))
+        if len(groups) > _MAX_GROUPS:
+            summary += ", …"
+    if not hits:
+        similar = index.search.similar_words(query) if query else []
+        words = f" Similar words in the spec: {', '.join(similar)}." if similar else ""
+        return (
+            "Nothing matches. Try fewer or other words, drop a filter, change the scope,"
+            f" or browse with an empty query.{words}"
+        )
+    while len(lines) > 1 and sum(map(len, lines)) + len(lines) + len(summary) + 30 > options.max_chars:
+        lines.pop()
+    return "\n".join([f"{len(lines)} of {len(hits)} · {summary}", *lines])
+
+
+def endpoint(
+    index: SpecIndex, options: ExplorerOptions, arguments: dict[str, Any], root: str, keyring: Keyring
+) -> str:
+    operation = index.endpoints.find(arguments["endpoint"], root=root).operation
+    if reason := options.danger.of(operation):
+        danger = f"destructive ({reason}); needs confirm_danger"
+    else:
+        danger = "read" if operation.method in SAFE_METHODS else "write"
+    if danger != "read" and not options.allow_write:
+        danger += "; this server only reads, so it cannot be called"
+    return render_endpoint(
+        index.spec,
+        operation,
+        url=root + operation.path,
+        danger=danger,
+        auth=keyring.describe(operation),
+        **_detail(options, arguments),
+    )
+
+
+def schema(index: SpecIndex, options: ExplorerOptions, arguments: dict[str, Any]) -> str:
+    name, path = arguments["name"], arguments.get("path", "")
+    return render_schema(
+        index.spec, index.schemas, index.uses, name, path=path, **_detail(options, arguments)
+    )
+
+
+def types(index: SpecIndex, options: ExplorerOptions, arguments: dict[str, Any], root: str) -> str:
+    return render_types(
+        index.spec,
+        index.endpoints.find(arguments["endpoint"], root=root).operation,
+        include=arguments.get("include") or ("request", "response", "params"),
+        name_prefix=arguments.get("name_prefix", ""),
+        docs=arguments.get("docs", True),
+        max_chars=options.max_chars,
+    )
+
+
+def recipe(recipes: Mapping[str, Skill], name: str) -> str:
+    if not name:
+        return "\n".join(
+            f"{found.name} — {found.description or found.title or ''}".removesuffix(" — ")
+            for found in recipes.values()
+        )
+    by_folded = {known.lower(): found for known, found in recipes.items()}
+    if found := by_folded.get(name.lower().removesuffix(".md")):
+        return found.content
+    raise CallRefused(
+        f"There is no recipe '{shorten(name)}'.{did_you_mean(name, recipes)}"
+        f" The recipes are {listing(recipes)}."
+    )
+
+
+def _detail(options: ExplorerOptions, arguments: dict[str, Any]) -> dict[str, Any]:
+    return {
+        "depth": arguments.get("depth", 3),
+        "mode": arguments.get("mode", "outline"),
+        "max_chars": options.max_chars,
+    }
+
+
+def _filtered(index: SpecIndex, arguments: dict[str, Any]) -> Mapping[str, Operation]:
+    operations = index.endpoints.by_key
+    if group := arguments.get("group", "").strip().lower():
+        operations = {
+            key: found
+            for key, found in operations.items()
+            if any(f"{name.lower()}/".startswith(f"{group}/") for name in (index.groups[key], *found.tags))
+        }
+        if not operations:
+            known = dict.fromkeys([*index.groups.values(), *index.tags])
+            raise CallRefused(
+                f"There is no group '{shorten(group)}'.{did_you_mean(group, known)} api_spec_info lists them."
+            )
+    if method := arguments.get("method", "").strip().upper():
+        operations = {key: found for key, found in operations.items() if found.method == method}
+    if "has_body" in arguments:
+        operations = {
+            key: found for key, found in operations.items() if bool(found.body) == arguments["has_body"]
+        }
+    if not arguments.get("include_admin", True):
+        operations = {
+            key: found for key, found in operations.items() if not is_admin(found, index.groups[key])
+        }
+    return operations
+
+
+def _endpoint_line(index: SpecIndex, options: ExplorerOptions, operation: Operation, hit: Hit) -> str:
+    summary = cut_at_word(" ".join((operation.summary or operation.description)[:400].split()), 120)
+    auth = "|".join("+".join(names) or "none" for names in operation.security)
+    flags = {
+        "destructive": options.danger.of(operation),
+        "body": operation.body,
+        "deprecated": operation.deprecated,
+    }
+    places: dict[str, list[str]] = {}
+    for parameter in (found for found in operation.parameters if is_argument(index.spec, found)):
+        name = parameter.name if parameter.required else f"{parameter.name}?"
+        places.setdefault(parameter.place, []).append(name)
+    parameters = "; ".join(f"{place}: {_some(names)}" for place, names in places.items())
+    parts = [
+        operation.key,
+        summary and f"— {summary}",
+        auth and f"[{shorten(auth, 60)}]",
+        *(name for name, is_set in flags.items() if is_set),
+        parameters and f"({parameters})",
+        f"· field {_some(hit.fields)}" if hit.fields else "",
+    ]
+    return " ".join(filter(None, parts))
+
+
+def _schema_line(index: SpecIndex, hit: Hit) -> str:
+    shape = index.spec.shapes.of(index.schemas[hit.name])
+    summary = cut_at_word(" ".join(shape.description[:400].split()), 100)
+    parts = [
+        hit.name,
+        summary and f"— {summary}",
+        f"({_some(list(shape.properties)) or ' | '.join(shape.types) or 'any'})",
+    ]
+    return " ".join(filter(None, [*parts, f"· field {_some(hit.fields)}" if hit.fields else ""]))
+
+
+def _some(names: Any) -> str:
+    more = len(names) - _MAX_NAMES_IN_LINE
+    return ", ".join(names[:_MAX_NAMES_IN_LINE]) + (f", +{more}" if more > 0 else "")

@@ -1,0 +1,133 @@
+"""Finds the operation that a model means: by key, by operationId, or by a filled-in path."""
+
+import re
+from collections import defaultdict
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from urllib.parse import parse_qs, unquote
+
+from ravensport.model.exchange import paths
+from ravensport.model.exchange.request import CallRefused
+from ravensport.model.problems import listing, shorten
+from ravensport.specs.openapi.model import Operation
+from ravensport.specs.openapi.spec import Spec
+
+_METHOD_AND_PATH = re.compile(r"([A-Za-z]+)\s+(\S.*)", re.DOTALL)
+_UNFILLED = re.compile(r"\{[^{}]*\}|:\w+")
+_MAX_NAME = 8000
+
+
+class WrongMethod(CallRefused):
+    """The endpoint exists, under another method than the call's."""
+
+
+@dataclass(frozen=True, slots=True)
+class Named:
+    """An operation, with the values that were written into its name."""
+
+    operation: Operation
+    path_values: dict[str, str] = field(default_factory=dict)
+    query: dict[str, list[str]] = field(default_factory=dict)
+
+
+class Endpoints:
+    def __init__(self, spec: Spec) -> None:
+        self.by_key = {operation.key: operation for operation in spec.operations}
+        self._broken = {broken.key.lower(): broken.reason for broken in spec.broken}
+        self._by_name: dict[str, list[Operation]] = defaultdict(list)
+        self._matchers: list[tuple[Operation, paths.Matcher, paths.Matcher]] = []
+        for operation in spec.operations:
+            for name in {operation.operation_id, operation.operation_id.lower(), operation.path} - {""}:
+                self._by_name[name].append(operation)
+            spanning = frozenset(found.name for found in operation.parameters if found.keeps_slashes)
+            folded = paths.matcher(operation.path.lower(), frozenset(map(str.lower, spanning)))
+            self._matchers.append((operation, paths.matcher(operation.path, spanning), folded))
+
+    def find(self, name: str, method: str | None = None, root: str = "") -> Named:
+        """`root` is the route's base URL, which a model may have left in front of the path."""
+        name = rest = name.strip()[:_MAX_NAME]
+        method = method and method.upper()
+        if written := _METHOD_AND_PATH.fullmatch(name):
+            if method and method != written[1].upper():
+                raise WrongMethod(
+                    f"The endpoint's method is {written[1].upper()[:20]}, but this call's is {method}."
+                )
+            method, rest = written[1].upper(), written[2]
+        named = self._by_name.get(rest) or self._by_name.get(rest.lower(), [])
+        found = [Named(operation) for operation in named] or self._by_path(rest, method, root)
+        fitting = [candidate for candidate in found if method in (None, candidate.operation.method)]
+        if len(fitting) == 1:
+            return fitting[0]
+        keys = listing(candidate.operation.key for candidate in fitting or found)
+        if fitting:
+            raise CallRefused(f"'{shorten(name)}' could be {keys}. Name one of them.")
+        if reason := self._broken.get(f"{method} {rest}".lower()):
+            raise CallRefused(f"The spec has this endpoint, but it cannot be used: {reason}.")
+        if found:
+            raise WrongMethod(f"There is no {method} for '{shorten(rest)}'. There is {keys}.")
+        raise CallRefused(
+            f"The spec has no endpoint '{shorten(name)}'.{self._suggest(name)} api_search finds endpoints."
+        )
+
+    def reached_by(self, method: str, path: str) -> Iterator[Operation]:
+        """Every operation that a server might take this request for, whatever its letter case."""
+        return (
+            operation
+            for reading in paths.readings(path)
+            for operation, _, match in self._matchers
+            if operation.method == method and match(reading) is not None
+        )
+
+    def _by_path(self, text: str, method: str | None, root: str) -> list[Named]:
+        text, _, query = text.partition("?")
+        prefix = re.sub(r"^\w+://[^/]*", "", root)
+        tries = (
+            text,
+            text.removeprefix(root),
+            text.removeprefix(prefix),
+            f"/{text}",
+            text.rstrip("/"),
+            f"{text}/",
+        )
+        for path in dict.fromkeys(tries):
+            matches = [
+                (operation, values)
+                for operation, match, _ in self._matchers
+                if (values := match(path)) is not None
+            ]
+            matches = matches or [
+                (operation, {}) for operation, _, match in self._matchers if _is_template(match(path.lower()))
+            ]
+            # As on a server, literal text wins over a placeholder.
+            ranks = [
+                (operation.method != method, sum(map(len, values.values())), "#" in operation.path)
+                for operation, values in matches
+            ]
+            best = [match for match, rank in zip(matches, ranks, strict=True) if rank == min(ranks)]
+            if best:
+                return [
+                    Named(operation, _filled(values), parse_qs(query, keep_blank_values=True))
+                    for operation, values in best
+                ]
+        return []
+
+    def _suggest(self, name: str) -> str:
+        from rapidfuzz import fuzz, process  # Not in a gateway without an explorer.
+
+        if "/" in name:
+            choices = {key: key for key in self.by_key}
+        else:
+            choices = {key: operation.operation_id or key for key, operation in self.by_key.items()}
+        matches = process.extract(
+            name[:200], choices, scorer=fuzz.ratio, processor=str.lower, limit=5, score_cutoff=50
+        )
+        return f" The nearest are {listing(key for _, _, key in matches)}." if matches else ""
+
+
+def _is_template(values: dict[str, str] | None) -> bool:
+    """Matched in lower case, a value would be changed, so only a path without values may be."""
+    return values is not None and not _filled(values)
+
+
+def _filled(values: dict[str, str]) -> dict[str, str]:
+    return {name: unquote(value) for name, value in values.items() if not _UNFILLED.fullmatch(value)}

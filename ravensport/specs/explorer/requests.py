@@ -1,0 +1,138 @@
+"""An operation as a tool of its own, so that the explorer's calls go through the one planner."""
+
+import re
+from dataclasses import replace
+from typing import Any
+
+from pydantic_core import from_json
+
+from ravensport.model.exchange.encoding import as_text
+from ravensport.model.exchange.request import CallRefused, Plan
+from ravensport.model.manifest.fields import FieldReader
+from ravensport.model.manifest.tools import CompiledTool
+from ravensport.model.problems import Report, did_you_mean, listing, shorten
+from ravensport.specs.convert.mapping import Argument, Unsupported
+from ravensport.specs.convert.parameters import is_credential, map_operation
+from ravensport.specs.convert.schemas import Detail, SchemaWriter
+from ravensport.specs.convert.tools import input_schema
+from ravensport.specs.explorer.endpoints import Named
+from ravensport.specs.openapi.model import Operation
+from ravensport.specs.openapi.spec import Spec
+
+# Parameters are checked. What is inside a body goes as it is: there, specs are often stricter than their API.
+_CHECKED = Detail(depth=0, summary=0, prose=0, nested_prose=0, choices=500)
+_SECTIONS = {
+    "path": "path_params",
+    "query": "query",
+    "header": "headers",
+    "field": "body",
+    "filename": "body",
+}
+
+
+class CallableOperation:
+    def __init__(self, spec: Spec, operation: Operation) -> None:
+        self._operation = operation
+        try:
+            mapping = map_operation(spec, operation, spreads_json=False)
+        except Unsupported as reason:
+            raise CallRefused(f"{operation.key} cannot be called: {reason}.") from None
+        schema = input_schema(mapping.arguments, SchemaWriter(spec.shapes, _CHECKED))
+        written = {
+            "version": 2,
+            "tools": [{"name": "call", "inputSchema": schema, "request": mapping.request}],
+        }
+        self._tool = CompiledTool(FieldReader(Report()).manifest(written).tools[0])
+        self._credentials = {
+            found.name.lower() for found in operation.parameters if is_credential(spec, found)
+        }
+        self._takes_body = mapping.request.get("bodyMode") is not None
+        self._whole_body = next((found for found in mapping.arguments if found.place == "body"), None)
+        self._sections: dict[str, dict[str, Argument]] = {section: {} for section in _SECTIONS.values()}
+        for argument in (found for found in mapping.arguments if found is not self._whole_body):
+            self._sections[_SECTIONS[argument.place]][argument.wire_name] = argument
+
+    def plan(self, named: Named, given: dict[str, Any]) -> Plan:
+        """`given` has the call's `path_params`, `query`, `headers` and `body`."""
+        in_name = {
+            "path_params": named.path_values,
+            "query": {name: self._from_url(name, values) for name, values in named.query.items()},
+        }
+        arguments: dict[str, Any] = {}
+        complaints: list[str] = []
+        body = given.get("body")
+        if self._whole_body:
+            arguments |= {} if body is None else {self._whole_body.name: body}
+            given = given | {"body": None}
+        elif not self._takes_body and body not in (None, {}, ""):
+            raise CallRefused(f"{self._operation.key} takes no body. Leave it out.")
+        for section, declared in self._sections.items():
+            values = _joined(section, in_name.get(section, {}), _as_object(given.get(section) or {}))
+            arguments |= self._take(section, declared, values, complaints)
+        if complaints:
+            raise CallRefused("\n".join([*complaints[:10], "api_endpoint shows what it takes."]))
+        try:
+            return replace(self._tool.plan(arguments), path_template=self._operation.path)
+        except CallRefused as refusal:
+            # The planner knows `X-Trace` as `X_Trace`, a name that the model has never seen.
+            names = {
+                found.name: wire for section in self._sections.values() for wire, found in section.items()
+            }
+            raise CallRefused(
+                re.sub(r"(?<=')\w+(?=['.\[])", lambda name: names.get(name[0], name[0]), str(refusal))
+            ) from None
+
+    def _from_url(self, name: str, values: list[str]) -> Any:
+        argument = self._sections["query"].get(name)
+        schema = (self._tool.tool.input_schema or {})["properties"][argument.name] if argument else {}
+        return values if len(values) > 1 or schema.get("type") == "array" else values[0]
+
+    def _take(
+        self, section: str, declared: dict[str, Argument], values: dict[str, Any], complaints: list[str]
+    ) -> dict[str, Any]:
+        by_folded = (
+            {name.lower(): argument for name, argument in declared.items()} if section == "headers" else {}
+        )
+        taken = {}
+        for name, value in values.items():
+            if argument := declared.get(name) or by_folded.get(name.lower()):
+                taken[argument.name] = value
+            elif value is not None and name.lower() in self._credentials:
+                complaints.append(f"'{name}' is a credential, which has no place in {section}. Leave it out.")
+            elif value is not None and len(complaints) < 10:
+                elsewhere = next(
+                    (f" It belongs in {other}." for other, names in self._sections.items() if name in names),
+                    "",
+                )
+                hint = elsewhere or f"{did_you_mean(name, declared)} It takes {listing(declared)}."
+                complaints.append(f"{self._operation.key} has no '{shorten(name)}' in {section}.{hint}")
+        missing = [
+            name
+            for name, argument in declared.items()
+            if argument.required and taken.get(argument.name) is None
+        ]
+        if missing:
+            complaints.append(f"{self._operation.key} requires {listing(missing)} in {section}.")
+        return taken
+
+
+def _as_object(value: Any) -> dict[str, Any]:
+    try:
+        value = from_json(value, allow_inf_nan=False) if isinstance(value, str) else value
+    except ValueError:
+        value = None
+    if not isinstance(value, dict):
+        raise CallRefused(
+            "This endpoint's body is a form. Give it as an object, with a property for each field."
+        )
+    return value
+
+
+def _joined(section: str, in_name: dict[str, Any], given: dict[str, Any]) -> dict[str, Any]:
+    given = {name: value for name, value in given.items() if value is not None or name not in in_name}
+    for name in in_name.keys() & given.keys():
+        if as_text(given[name]) != as_text(in_name[name]):
+            raise CallRefused(
+                f"'{shorten(name)}' has one value in the endpoint and another in {section}. Keep one."
+            )
+    return in_name | given

@@ -1,0 +1,253 @@
+"""Runs the explorer's tools, over whatever holds the spec and a caller's state: the gateway, or stdio."""
+
+import asyncio
+import time
+from collections import Counter
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from datetime import UTC, datetime
+from functools import partial
+from typing import Any, Protocol
+
+from ravensport.gateway.calls.planning import within_limits
+from ravensport.gateway.calls.run import Outgoing
+from ravensport.model.exchange.answer import Answer
+from ravensport.model.exchange.encoding import as_json
+from ravensport.model.exchange.narrowing import Narrowing
+from ravensport.model.exchange.redaction import Redactor
+from ravensport.model.exchange.request import CallRefused
+from ravensport.model.exchange.results import Result
+from ravensport.model.problems import shorten
+from ravensport.model.routes.model import Route
+from ravensport.model.stored_spec import SpecStatus
+from ravensport.specs.explorer import browsing
+from ravensport.specs.explorer.answers import ids_in, render_answer
+from ravensport.specs.explorer.auth import Keyring
+from ravensport.specs.explorer.endpoints import Named, WrongMethod
+from ravensport.specs.explorer.index import SpecIndex
+from ravensport.specs.explorer.tools import ExplorerTool
+from ravensport.upstream.signing import secrets_of
+
+_MAX_LISTED = 60
+
+
+class Host(Protocol):
+    """What an explorer runs in, for one caller."""
+
+    permanent_source: str
+    """What its own credentials are said to come from."""
+
+    async def spec(self, *, refresh: bool = False) -> tuple[SpecIndex, SpecStatus]: ...
+
+    def route(self, index: SpecIndex) -> tuple[Route, Redactor]:
+        """Raises `CallRefused` if there is nowhere to send a call."""
+
+    def how_to_supply(self, schemes: list[str]) -> str:
+        """How to give it a permanent credential."""
+
+    async def credentials(self) -> dict[str, str]: ...
+
+    async def change_credentials(
+        self, change: Callable[[dict[str, str]], dict[str, str]]
+    ) -> dict[str, str]: ...
+
+    async def journal(self) -> list[dict[str, Any]]:
+        """Oldest first."""
+
+    async def note(self, entry: dict[str, Any]) -> None: ...
+
+
+async def explore(host: Host, tool: ExplorerTool, arguments: dict[str, Any]) -> Result | Outgoing:
+    """A result, or the request that the tool needs sent. Raises `CallRefused`."""
+    arguments = await within_limits(partial(tool.check, arguments))
+    options = tool.options
+    if tool.name == "recipe":
+        return _capped(browsing.recipe(options.recipes, arguments.get("name", "")), options.max_chars)
+    if tool.name == "api_call_log":
+        entries = (await host.journal())[::-1][: arguments.get("limit", 20)]
+        while len(as_json(entries)) > options.max_chars - 20 and entries:
+            entries.pop()
+        return Result(as_json({"calls": entries}))
+    index, status = await host.spec(refresh=arguments.get("refresh", False))
+    exploration = _Exploration(host, tool, index, arguments)
+    if tool.name in ("api_get", "api_request"):
+        return await exploration.request()
+    return _capped(exploration.redactor.redact(await exploration.read(status)), options.max_chars)
+
+
+def _capped(text: str, max_chars: int) -> Result:
+    return Result(text if len(text) <= max_chars else text[: max_chars - 1] + "…")
+
+
+@dataclass
+class _Exploration:
+    host: Host
+    tool: ExplorerTool
+    index: SpecIndex
+    arguments: dict[str, Any]
+
+    def __post_init__(self) -> None:
+        self.options = self.tool.options
+        try:
+            self.route, self.redactor = self.host.route(self.index)
+            self.root = self.route.root
+        except CallRefused:
+            # A spec can be read without anywhere to send a call.
+            if self.tool.name in ("api_get", "api_request"):
+                raise
+            self.route, self.redactor, self.root = Route(base_url="https://unset.invalid"), Redactor(), ""
+
+    async def read(self, status: SpecStatus) -> str:
+        given = (self.index, self.options, self.arguments)
+        match self.tool.name:
+            case "api_search":
+                return browsing.search(*given)
+            case "api_endpoint":
+                return await asyncio.to_thread(browsing.endpoint, *given, self.root, await self._keyring())
+            case "api_schema":
+                return await asyncio.to_thread(browsing.schema, *given)
+            case "api_types":
+                return await asyncio.to_thread(browsing.types, *given, self.root)
+            case "api_credentials":
+                return as_json(self._credential_status(await self._change_credentials()))
+        return as_json(self._info(status, await self._keyring()))
+
+    async def request(self) -> Outgoing:
+        arguments, options, index = self.arguments, self.options, self.index
+        is_get = self.tool.name == "api_get"
+        named = await within_limits(partial(self._find, "GET" if is_get else arguments.get("method")))
+        operation = named.operation
+        plan = await within_limits(lambda: index.callable(operation).plan(named, arguments))
+        danger = options.danger.of_call(operation, plan.request, index.endpoints)
+        if danger and not arguments.get("confirm_danger"):
+            way = (
+                "api_request with confirm_danger: true"
+                if options.allow_write
+                else "a server that allows writes"
+            )
+            raise CallRefused(
+                f"{operation.key} is destructive: {danger}. Nothing was sent."
+                f" Once the user agrees, it takes {way}."
+            )
+        keyring = await self._keyring(arguments.get("credentials"))
+        schemes = list(dict.fromkeys(name for names in operation.security for name in names))
+        chosen = keyring.choose(operation, arguments.get("as") or "auto", self._how_to_supply(schemes))
+        notes = plan.notes
+        if operation.servers != index.spec.servers and not self.root.startswith(operation.servers):
+            notes += (f"The spec serves this from {operation.servers[0]}, but calls only go to {self.root}.",)
+        narrowing = Narrowing(
+            tuple(arguments.get("fields", ())),
+            arguments.get("max_items"),
+            options.max_chars,
+        )
+        entry = {
+            "endpoint": operation.key,
+            "path": plan.request.path,
+            "auth": chosen.description,
+            "reason": arguments.get("reason"),
+        }
+        return Outgoing(
+            replace(plan, narrowing=narrowing, notes=notes),
+            self.route.with_credentials(chosen.credentials),
+            self.redactor.including(secrets_of(keyring.supplied)),
+            is_read_only=not (plan.request.is_write or danger),
+            is_destructive=bool(danger),
+            render=partial(render_answer, operation.key, chosen, options.max_chars),
+            afterwards=None if is_get else partial(self._note, entry),
+        )
+
+    def _find(self, method: str | None) -> Named:
+        try:
+            return self.index.endpoints.find(self.arguments["endpoint"], method, self.root)
+        except WrongMethod as refusal:
+            if self.tool.name == "api_get":
+                other = (
+                    "Use api_request for other methods."
+                    if self.options.allow_write
+                    else "This server only reads."
+                )
+                raise CallRefused(f"{refusal} api_get only calls GET endpoints. {other}") from None
+            raise
+
+    async def _note(self, entry: dict[str, Any], answer: Answer | None, redactor: Redactor) -> None:
+        ids = await asyncio.to_thread(ids_in, answer, redactor) if answer and answer.is_success else {}
+        texts = {name: shorten(redactor.redact(text), 500) for name, text in entry.items() if text}
+        status = answer.status if answer else "no answer; it may have happened"
+        await self.host.note({"time": _timestamp(time.time()), **texts, "status": status, "ids": ids})
+
+    async def _keyring(self, call: dict[str, Any] | None = None) -> Keyring:
+        return self._keyring_with(
+            await self.host.credentials() if self.options.client_credentials else {}, call
+        )
+
+    def _keyring_with(self, session: dict[str, str], call: dict[str, Any] | None = None) -> Keyring:
+        return Keyring(self.index.spec, self.route, self.host.permanent_source, session, call)
+
+    async def _change_credentials(self) -> Keyring:
+        added, cleared = self.arguments.get("set", {}), self.arguments.get("clear", [])
+        if not (added or cleared):
+            return await self._keyring()
+        names = self._keyring_with({}, added)
+        gone = {names.scheme_name(key) for key in cleared if key != "*"}
+
+        def change(kept: dict[str, str]) -> dict[str, str]:
+            kept = {} if "*" in cleared else names.still_known(kept)
+            kept = {name: value for name, value in kept.items() if name not in gone}
+            return names.by_scheme(kept | names.by_scheme(added)) if added else kept
+
+        return self._keyring_with(await self.host.change_credentials(change))
+
+    def _how_to_supply(self, schemes: list[str]) -> str:
+        permanent = self.host.how_to_supply(schemes)
+        if not self.options.client_credentials:
+            return permanent
+        return f"Pass `credentials` on the call, or keep one with api_credentials. {permanent}"
+
+    def _credential_status(self, keyring: Keyring) -> dict[str, Any]:
+        schemes = self.index.spec.security_schemes
+        described = {
+            name: {
+                "type": f"{schemes[name].kind} {schemes[name].parameter}".strip()
+                if name in schemes
+                else "header",
+                "credential": source,
+            }
+            for name, source in keyring.sources().items()
+        }
+        return {
+            "baseUrl": self.root or None,
+            "schemes": described,
+            **({"alwaysSent": keyring.always_sent} if keyring.always_sent else {}),
+        }
+
+    def _info(self, status: SpecStatus, keyring: Keyring) -> dict[str, Any]:
+        spec = self.index.spec
+        changes = {kind: _first(keys) for kind, keys in (status.changes or {}).items() if keys}
+        info = {
+            "title": shorten(spec.title, 200),
+            "version": shorten(spec.version),
+            "openapi": spec.format_version,
+            "updatedAt": _timestamp(status.changed_at),
+            "ageSeconds": round(time.time() - status.checked_at),
+            "refreshError": status.fault,
+            "counts": {
+                "endpoints": len(spec.operations),
+                "schemas": len(self.index.schemas),
+                "unreadable": len(spec.broken),
+            },
+            "groups": dict(Counter(self.index.groups.values()).most_common(_MAX_LISTED)),
+            "tags": dict(self.index.tags.most_common(_MAX_LISTED)),
+            **self._credential_status(keyring),
+            "writes": self.options.allow_write,
+            "changes": changes or None,
+        }
+        return {name: value for name, value in info.items() if value is not None}
+
+
+def _first(keys: list[str]) -> list[str]:
+    more = len(keys) - _MAX_LISTED
+    return [*keys[:_MAX_LISTED], f"and {more} more"] if more > 0 else keys
+
+
+def _timestamp(seconds: float) -> str:
+    return datetime.fromtimestamp(seconds, UTC).strftime("%Y-%m-%dT%H:%M:%SZ")

@@ -1,0 +1,133 @@
+"""Orders operations: by the words that they share with a query, then by how well they fit its intent."""
+
+from array import array
+from collections import defaultdict
+from collections.abc import Iterable, Mapping, Sequence
+from itertools import pairwise
+
+from ravensport.specs.explorer.search.lexicon import Action
+from ravensport.specs.explorer.search.postings import Postings
+from ravensport.specs.explorer.search.profiles import Profile
+from ravensport.specs.explorer.search.query import VALUE_WEIGHT, Query, Word
+from ravensport.specs.explorer.search.words import stem
+
+_CLOSELY_READ = 30
+
+# What each kind of fit adds to a score, at most, as a share of it.
+_TITLE_SAID = 0.5
+_PATH_SAID = 0.4
+_QUERY_NAMED = 0.4
+_RESOURCE_IS_SUBJECT = 0.3
+_TITLE_OPENS_WITH_SUBJECT = 0.2
+_OWNERS_SAID = 0.15
+_WORD_ORDER = 0.2
+_SPELLING = 0.15
+_ONE_OR_MANY = 0.4
+
+# What is left of a score.
+_NO_VERB_BUT_A_CHANGE = 0.9
+_ANOTHER_CHANGE = 0.75
+_OPPOSITE_ACTION = 0.5
+_DEPRECATED = 0.8
+_PER_SEGMENT = 0.97
+
+
+def word_scores(query: Query, postings: Postings) -> dict[int, float]:
+    """A word that is said twice counts once."""
+    distinct: dict[str, Word] = {}
+    for word in sorted(query.words + query.compounds, key=lambda word: word.weight):
+        distinct[stem(word.text)] = word
+    total: dict[int, float] = defaultdict(float)
+    for word in distinct.values():
+        for number, score in postings.scores(_weighted(word, postings)).items():
+            total[number] += score
+    return total
+
+
+def _weighted(word: Word, postings: Postings) -> dict[str, float]:
+    """A rare stand-in is worth no more than the likeliest reading of the word."""
+    most = min(map(postings.rarity, word.likeliest or word.alternatives), default=0)
+    return {
+        term: word.weight * fit * min(most, postings.rarity(term)) for term, fit in word.alternatives.items()
+    }
+
+
+class Ranker:
+    def __init__(self, profiles: Sequence[Profile], postings: Postings) -> None:
+        self._profiles, self._postings = profiles, postings
+        self._priors = {
+            action: array("f", (_prior(action, profile) for profile in profiles))
+            for action in (*Action, None)
+        }
+
+    def rescore(self, query: Query, scores: Mapping[int, float]) -> dict[int, float]:
+        priors, fit = self._priors[query.action], _Fit(query, self._postings)
+        rough = {number: score * priors[number] for number, score in scores.items()}
+        leading = sorted(rough, key=rough.__getitem__, reverse=True)[:_CLOSELY_READ]
+        fits = {number: fit.of(self._profiles[number]) for number in leading}
+        # The rest count as the worst fit, so that no cliff ends the hits.
+        worst = min(fits.values(), default=1)
+        return rough | {number: rough[number] * found / worst for number, found in fits.items()}
+
+
+def _prior(action: Action | None, profile: Profile) -> float:
+    if action is None:
+        agreement = 1 if Action.READ in profile.actions else _NO_VERB_BUT_A_CHANGE
+    elif action in profile.actions or (action is Action.RUN and Action.READ not in profile.actions):
+        agreement = 1
+    elif {Action.READ, Action.DELETE} & {action, *profile.actions}:
+        agreement = _OPPOSITE_ACTION
+    else:
+        agreement = _ANOTHER_CHANGE
+    return agreement * (_DEPRECATED if profile.deprecated else 1) * _PER_SEGMENT ** min(profile.depth, 20)
+
+
+class _Fit:
+    """How well an operation fits one query, from 1 up."""
+
+    def __init__(self, query: Query, postings: Postings) -> None:
+        self._rarity = postings.rarity
+        meant = [word for word in query.words if word.weight > VALUE_WEIGHT or not word.is_value]
+        self._said, self._subject = _best_fits(meant), _best_fits(query.subject)
+        self._spellings = {word.text for word in meant}
+        self._pairs = set(pairwise(stem(word.text) for word in query.words))
+        self._known = [word for word in meant if word.alternatives]
+        self._total = sum(word.weight for word in self._known) or 1
+        self._wants_many = query.wants_many if query.action in (Action.READ, None) else None
+
+    def of(self, profile: Profile) -> float:
+        return (
+            1
+            + _TITLE_SAID * self._share(profile.title, self._said)
+            + _PATH_SAID * self._share(profile.path, self._said)
+            + _QUERY_NAMED * self._named_by({*profile.path, *profile.title})
+            + _RESOURCE_IS_SUBJECT * self._share(profile.resource, self._subject)
+            + _TITLE_OPENS_WITH_SUBJECT * (not self._subject.keys().isdisjoint(profile.title[:3]))
+            + _OWNERS_SAID * (self._said.keys() >= set(profile.owners))
+            + _WORD_ORDER * len(self._pairs & set(pairwise(profile.title))) / max(1, len(profile.title) - 1)
+            + _SPELLING * len(self._spellings & profile.spellings) / max(1, len(profile.spellings))
+            + _ONE_OR_MANY * (self._wants_many == profile.is_many)
+        )
+
+    def _share(self, terms: tuple[str, ...], said: Mapping[str, float]) -> float:
+        """How much of these terms the query accounts for. What is left over names something else."""
+        covered = total = 0.0
+        for term in terms:
+            total += (rarity := self._rarity(term))
+            covered += rarity * said.get(term, 0)
+        return covered / (total or 1)
+
+    def _named_by(self, terms: set[str]) -> float:
+        covered = 0.0
+        for word in self._known:
+            if shared := terms.intersection(word.alternatives):
+                covered += word.weight * max(map(word.alternatives.__getitem__, shared))
+        return covered / self._total
+
+
+def _best_fits(said: Iterable[Word]) -> dict[str, float]:
+    fits: dict[str, float] = {}
+    for word in said:
+        for term, fit in word.alternatives.items():
+            fits[term] = max(fit, fits.get(term, 0))
+    return fits

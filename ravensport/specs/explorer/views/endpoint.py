@@ -1,0 +1,180 @@
+"""One endpoint, with all that a model needs to call it. The request has the first claim on the room."""
+
+import re
+from collections.abc import Iterator
+from dataclasses import replace
+from typing import Any
+
+from ravensport.model.exchange import media
+from ravensport.model.exchange.encoding import as_json
+from ravensport.model.problems import shorten
+from ravensport.specs.explorer.views import messages
+from ravensport.specs.explorer.views.catalog import catalog_of
+from ravensport.specs.explorer.views.fitting import Fitted, Mode, fit, last_resorts, shallower, shortened
+from ravensport.specs.explorer.views.messages import Message
+from ravensport.specs.explorer.views.outline import label, outline
+from ravensport.specs.explorer.views.prose import brief, one_line, over_the_cap
+from ravensport.specs.explorer.views.sketch import Detail
+from ravensport.specs.openapi.model import Operation
+from ravensport.specs.openapi.spec import Spec
+
+_USUAL_DEPTH = 3
+# Characters at the usual depth. Past its share a request loses only prose, and a response also depth.
+_REQUEST_SHARE = 2000
+_RESPONSE_SHARE = 900
+_TOP_LEVEL_SHARE = 1500
+_JSON_OVERHEAD = 3
+_ROOM_FOR_NOTES = 250
+_MAX_STATUSES = 40
+_SAYS_NOTHING = re.compile(r"(ok|(success(ful)?|(an? )?successful (response|operation)|response))\.?", re.I)
+
+Facts = dict[str, Any]
+
+
+def render_endpoint(
+    spec: Spec,
+    operation: Operation,
+    *,
+    url: str,
+    danger: str,
+    auth: str,
+    depth: int,
+    mode: Mode,
+    max_chars: int,
+) -> str:
+    write = as_json if mode == "json" else _as_text
+    extra_depth = max(depth - _USUAL_DEPTH, 0)
+    prose = min(2**extra_depth, max_chars / 4000)
+    body, answers = messages.request_body(spec, operation), messages.successes(spec, operation)
+    groups = messages.parameter_groups(spec, operation)
+    facts: Facts = _heading(operation, prose) | {"url": url, "danger": danger, "auth": auth}
+    facts |= {argument: {} for argument in groups}
+    if body and operation.body:
+        facts["body"] = _message(body, 200 * prose) | {"required": operation.body.required}
+    facts["responses"] = {
+        status: _message(answers[status], 100 * prose) for status in list(answers)[:_MAX_STATUSES]
+    }
+    facts["errors"] = _errors(spec, operation, 60 * prose)
+
+    room = max_chars - len(write(facts)) - _ROOM_FOR_NOTES
+    share = 4**extra_depth * (_JSON_OVERHEAD if mode == "json" else 1)
+    sent = groups | ({"body": body.shape} if body and body.shape else {})
+    received = {status: shape for status in facts["responses"] if (shape := answers[status].shape)}
+    reserved = min(room // 5, _RESPONSE_SHARE) if received else 0
+    request = fit(spec, sent, "request", _request_details(depth, prose, share, room - reserved), mode)
+    if not request:
+        raise over_the_cap(max_chars)
+    alike = request.shown - catalog_of(spec).one_way
+    response = fit(
+        spec, received, "response", _response_details(depth, prose, share, room - request.size), mode, alike
+    )
+    if not response:
+        raise over_the_cap(max_chars)
+
+    for key, sketch in request.sketches.items():
+        facts[key] |= {"schema": sketch} if key == "body" else sketch
+    for status, sketch in response.sketches.items():
+        facts["responses"][status]["schema"] = sketch
+    facts["note"] = _note(depth, request, response)
+    written = write({key: value for key, value in facts.items() if value})
+    if len(written) > max_chars:
+        raise over_the_cap(max_chars)
+    return written
+
+
+def _request_details(depth: int, prose: float, share: int, room: int) -> Iterator[tuple[Detail, int]]:
+    for top, nested in ((300, 120), (160, 60), (100, 0)):
+        yield Detail(depth, int(top * prose), int(nested * prose)), min(_REQUEST_SHARE * share, room)
+    for detail in (*shallower(Detail(depth, int(70 * prose))), *last_resorts()):
+        yield detail, room
+
+
+def _response_details(depth: int, prose: float, share: int, room: int) -> Iterator[tuple[Detail, int]]:
+    plain = Detail(depth, has_constraints=False)
+    usual = min(_RESPONSE_SHARE * share, room)
+    yield replace(plain, prose=int(80 * prose)), usual
+    for levels in range(depth, 1, -1):
+        yield replace(plain, depth=levels), usual
+        yield replace(plain, depth=levels, has_types=False), usual
+    yield replace(plain, depth=1), min(_TOP_LEVEL_SHARE * share, room)
+    yield replace(plain, depth=1, has_types=False), room
+    for detail in last_resorts():
+        yield detail, room
+
+
+def _heading(operation: Operation, prose: float) -> Facts:
+    summary = brief(operation.summary, int(200 * prose))
+    description = brief(operation.description, int(500 * prose))
+    return {
+        "endpoint": operation.key,
+        "operationId": shorten(operation.operation_id, 200),
+        "summary": "" if description.startswith(summary) else summary,
+        "description": description,
+        "deprecated": operation.deprecated,
+    }
+
+
+def _message(message: Message, prose: float) -> Facts:
+    written = message.description or (message.shape.description if message.shape else "")
+    facts = {
+        "contentType": shorten(one_line(message.content_type), 100),
+        "asText": message.is_text,
+        "description": "" if _SAYS_NOTHING.fullmatch(written) else brief(written, int(prose)),
+    }
+    return {key: value for key, value in facts.items() if value}
+
+
+def _errors(spec: Spec, operation: Operation, prose: float) -> dict[str, Facts]:
+    errors = {}
+    for status, failure in list(messages.failures(spec, operation).items())[:_MAX_STATUSES]:
+        name = catalog_of(spec).names.get(failure.shape.origin) if failure.shape else None
+        description = brief(failure.description, int(prose))
+        errors[status] = ({"description": description} if description else {}) | (
+            {"schema": {"$ref": name}} if name else {}
+        )
+    return errors
+
+
+def _note(depth: int, request: Fitted, response: Fitted) -> str:
+    notes = []
+    if request.is_cut and (how := shortened(depth, request.detail)):
+        notes.append(f"To fit the response cap, the request is shown {how}.")
+    if response.is_cut and (how := shortened(depth, response.detail)):
+        notes.append(f"Response shown {how}.")
+    if request.is_cut or response.is_cut:
+        notes.append("For more, use api_schema on a name, or a greater depth.")
+    return " ".join(notes)
+
+
+def _as_text(facts: Facts) -> str:
+    title = one_line(facts["endpoint"]) + (f" — {facts['summary']}" if facts.get("summary") else "")
+    lines = [title + (" [deprecated]" if facts.get("deprecated") else ""), facts.get("description")]
+    lines += [
+        f"{key}: {one_line(facts[key])}" for key in ("operationId", "url", "danger", "auth") if facts.get(key)
+    ]
+    lines += [f"{key}: {outline(facts[key])}" for key in ("path_params", "query", "headers") if key in facts]
+    if "body" in facts:
+        lines.append(_message_line("body" if facts["body"]["required"] else "body?", facts["body"]))
+    lines += [
+        _message_line(f"response {label(status)}", answer)
+        for status, answer in facts.get("responses", {}).items()
+    ]
+    if facts.get("errors"):
+        lines.append(f"errors: {_errors_line(facts['errors'])}")
+    return "\n".join(filter(None, [*lines, facts.get("note")]))
+
+
+def _message_line(title: str, message: Facts) -> str:
+    if (content_type := message.get("contentType", media.JSON)) != media.JSON:
+        title += f" ({content_type}{', written out as one string' if message.get('asText') else ''})"
+    shape = f": {outline(message['schema'])}" if "schema" in message else ""
+    return title + shape + (f" // {message['description']}" if "description" in message else "")
+
+
+def _errors_line(errors: dict[str, Facts]) -> str:
+    """Statuses that share a schema name it once."""
+    by_schema: dict[str, list[str]] = {}
+    for status, error in errors.items():
+        name = f" → {outline(error['schema'])}" if "schema" in error else ""
+        by_schema.setdefault(name, []).append(f"{label(status)} {error.get('description', '')}".rstrip(". "))
+    return " · ".join("; ".join(statuses) + name for name, statuses in by_schema.items())

@@ -1,0 +1,140 @@
+"""What a model gives to call an operation, and what it gets back."""
+
+from dataclasses import dataclass, replace
+from typing import Any, Literal
+
+from ravensport.model.exchange import media
+from ravensport.model.exchange.bodies import is_form
+from ravensport.model.exchange.request import SAFE_METHODS
+from ravensport.specs.convert.contents import (
+    chosen_content,
+    file_fields,
+    filename_field,
+    is_api_key,
+    with_fields_of_variants,
+)
+from ravensport.specs.convert.parameters import is_argument
+from ravensport.specs.openapi.model import Operation, Response
+from ravensport.specs.openapi.shapes import Shape
+from ravensport.specs.openapi.spec import Spec
+
+Direction = Literal["request", "response", "both"]
+
+_ARGUMENTS = {"path": "path_params", "query": "query", "header": "headers"}
+_BASE64 = Shape(types=("string",), format="base64")
+_FILENAME = Shape(types=("string",), description="The file's name, with its extension.")
+
+
+@dataclass(frozen=True, slots=True)
+class Message:
+    content_type: str
+    shape: Shape | None
+    description: str
+    is_text: bool = False
+    """The shape describes a document that travels as one string, such as XML."""
+
+
+def shape_of(spec: Spec, member: Any) -> Shape:
+    """Made-up members are shapes already: as schemas, the spec would remember each one for good."""
+    return member if isinstance(member, Shape) else spec.shapes.of(member)
+
+
+def fields_of(spec: Spec, shape: Shape, direction: Direction) -> dict[str, Shape]:
+    """The fields that travel in this direction, with those that are required but never described."""
+    members = shape.properties | {name: None for name in shape.required if name not in shape.properties}
+    fields = ((name, shape_of(spec, member)) for name, member in members.items())
+    return {
+        name: field
+        for name, field in fields
+        if not (field.read_only and direction == "request")
+        and not (field.write_only and direction == "response")
+    }
+
+
+def parameter_groups(spec: Spec, operation: Operation) -> dict[str, Shape]:
+    """One object for each argument of a call that takes parameters."""
+    groups = {}
+    for place, argument in _ARGUMENTS.items():
+        parameters = [
+            parameter
+            for parameter in operation.parameters
+            if parameter.place == place and is_argument(spec, parameter)
+        ]
+        fields = {}
+        for parameter in parameters:
+            shape = spec.shapes.of(parameter.schema)
+            fields[parameter.name] = replace(
+                shape,
+                description=parameter.description or shape.description,
+                deprecated=parameter.deprecated or shape.deprecated,
+                read_only=False,
+            )
+        if fields:
+            required = tuple(parameter.name for parameter in parameters if parameter.required)
+            groups[argument] = Shape(types=("object",), properties=fields, required=required)
+    return groups
+
+
+def request_body(spec: Spec, operation: Operation) -> Message | None:
+    if not operation.body or operation.method in SAFE_METHODS:
+        return None
+    content_type, content = chosen_content(spec, operation.body)
+    shape, description = spec.shapes.of(content.schema), operation.body.description
+    if media.essence(content_type).startswith("multipart/"):
+        return Message(media.MULTIPART, _as_given(spec, shape, file_fields(spec, content)), description)
+    if is_form(content_type) or media.is_json(content_type):
+        given = _as_given(spec, shape, set()) if is_form(content_type) else shape
+        return Message(content_type, Shape() if shape.is_binary else given, description)
+    if not media.is_text(content_type):
+        return Message(content_type, _BASE64, description or shape.description)
+    if shape.is_binary or not shape.types:
+        shape = Shape(types=("string",), description=shape.description)
+    return Message(content_type, shape, description, is_text=not shape.is_a("string"))
+
+
+def _as_given(spec: Spec, form: Shape, files: set[str]) -> Shape:
+    """A form as a call gives it: each file in base64 beside its name, and no API key."""
+    if not files <= form.properties.keys():
+        form = replace(with_fields_of_variants(spec, form), variants=())
+    fields: dict[str, Any] = {}
+    for name, node in form.properties.items():
+        if name in files:
+            field = spec.shapes.of(node)
+            one_file = replace(_BASE64, description=field.description)
+            fields[name] = replace(field, items=_BASE64, origin=0) if field.is_a("array") else one_file
+            fields.setdefault(filename_field(name), _FILENAME)
+        elif not is_api_key(spec, name):
+            fields[name] = node
+    if fields == form.properties:
+        return form
+    required = tuple(name for name in form.required if not is_api_key(spec, name))
+    return replace(form, properties=fields, required=required, origin=0)
+
+
+def successes(spec: Spec, operation: Operation) -> dict[str, Message]:
+    """By status. Redirects count where nothing else succeeds, and then `default`."""
+    for lead in ("2", ("1", "3"), "default"):
+        found = {
+            status: _answer(spec, response)
+            for status, response in operation.responses.items()
+            if status.startswith(lead)
+        }
+        if found:
+            return found
+    return {}
+
+
+def failures(spec: Spec, operation: Operation) -> dict[str, Message]:
+    succeeding = successes(spec, operation)
+    return {
+        status: _answer(spec, response)
+        for status, response in operation.responses.items()
+        if status not in succeeding
+    }
+
+
+def _answer(spec: Spec, response: Response) -> Message:
+    if not response.contents:
+        return Message("", None, response.description)
+    content_type = min(response.contents, key=lambda kind: (kind != media.JSON, not media.is_json(kind)))
+    return Message(content_type, spec.shapes.of(response.contents[content_type].schema), response.description)

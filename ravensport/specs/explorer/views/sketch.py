@@ -1,0 +1,213 @@
+"""A schema cut down to a depth, in the vocabulary of JSON Schema.
+
+Beyond that vocabulary, `title` names a schema where it is spelled out and `$ref` where it is not, `fields`
+lists bare field names, and `moreFields`, `moreValues` and `moreVariants` count what is left out.
+"""
+
+import re
+from collections import deque
+from collections.abc import Iterable
+from dataclasses import dataclass
+from typing import Any
+
+from ravensport.specs.explorer.views.catalog import catalog_of
+from ravensport.specs.explorer.views.messages import Direction, fields_of, shape_of
+from ravensport.specs.explorer.views.prose import brief, is_showable
+from ravensport.specs.openapi.shapes import NO_DEFAULT, Shape
+from ravensport.specs.openapi.spec import Spec
+
+Sketch = dict[str, Any]
+
+# Lists and alternatives are no level of depth, so they need a limit of their own.
+_MAX_WRAPPERS = 4
+_SHORT_ENUM = 4
+_LEAST_FIELD = len(": any, ")
+_HEX = r"\[(?:0-9|a-f|A-F|\\d){2,3}\]"
+_KNOWN_PATTERNS = {
+    "uuid": re.compile(rf"\^?\(?{_HEX}\{{8\}}-{_HEX}\{{4\}}-.*\{{12\}}\)?\$?"),
+    "digits": re.compile(r"\^(?:(?:\\d|\[0-9\])\+|\(0\|\[1-9\]\[0-9\]\*\))\$"),
+    "hex": re.compile(rf"\^{_HEX}\+\$"),
+    "date": re.compile(r"\^(\\d|\[0-9\])\{4\}-\1\{2\}-\1\{2\}\$"),
+}
+# A range that only restates the width of an integer.
+_MACHINE_LIMITS = frozenset(
+    limit for bits in (31, 53, 63) for limit in (2**bits - 1, -(2**bits), 1 - 2**bits)
+)
+
+
+@dataclass(frozen=True, slots=True)
+class Detail:
+    depth: int
+    prose: int = 0
+    """The most characters in the description of a field at the top."""
+    nested_prose: int = 0
+    width: int = 10_000
+    """The most fields or alternatives of one schema."""
+    choices: int = 20
+    has_constraints: bool = True
+    has_types: bool = True
+    """If not, the fields at the last level are only named."""
+
+
+class TooLarge(Exception):
+    pass
+
+
+class Sketcher:
+    """Works breadth first, so that a named schema is spelled out once, where it is nearest the top."""
+
+    def __init__(
+        self, spec: Spec, direction: Direction, detail: Detail, room: int, shown: Iterable[int] = ()
+    ) -> None:
+        self._spec = spec
+        self._names = catalog_of(spec).names
+        self._direction = direction
+        self._detail = detail
+        self._room = room
+        self._pending: deque[tuple[Sketch, Shape, int, int]] = deque()
+        self.shown = set(shown)
+        self.is_cut = False
+        """Whether more depth would have shown more."""
+
+    def sketch(self, shape: Shape) -> Sketch:
+        """Raises `TooLarge` as soon as it is sure not to fit the room, which bounds the work."""
+        root: Sketch = {}
+        self._pending.append((root, shape, 0, 0))
+        while self._pending:
+            self._fill(*self._pending.popleft())
+        return root
+
+    def _spend(self, characters: int) -> None:
+        self._room -= characters
+        if self._room < 0:
+            raise TooLarge
+
+    def _fill(self, sketch: Sketch, shape: Shape, level: int, wrappers: int) -> None:
+        name = self._names.get(shape.origin) if _is_worth_a_name(shape) else None
+        is_too_deep = wrappers > _MAX_WRAPPERS or (level >= self._detail.depth and bool(shape.properties))
+        # A long list of named alternatives says no more than its own name.
+        is_too_deep |= bool(name and level >= self._detail.depth and len(shape.variants) > _SHORT_ENUM)
+        if name and (shape.origin in self.shown or is_too_deep):
+            sketch["$ref"] = name
+            self._spend(len(name))
+            self.is_cut |= shape.origin not in self.shown
+        elif is_too_deep:
+            sketch |= _types(shape) | ({"moreFields": len(shape.properties)} if shape.properties else {})
+            self.is_cut = True
+        else:
+            if name:
+                sketch["title"] = name
+                self.shown.add(shape.origin)
+            sketch |= _types(shape) | self._values(shape)
+            self._members(sketch, shape, level, wrappers)
+        sketch |= self._remarks(shape, level, wrappers)
+
+    def _values(self, shape: Shape) -> Sketch:
+        facts: Sketch = {}
+        if shape.enum:
+            choices = [choice for choice in shape.enum[: self._detail.choices] if is_showable(choice)]
+            self._spend(sum(len(str(choice)) for choice in choices))
+            facts |= {"enum": choices} if choices else {}
+            return facts | ({"moreValues": more} if (more := len(shape.enum) - len(choices)) else {})
+        if form := "binary" if shape.is_binary else brief(shape.format, 40) or _pattern_name(shape.pattern):
+            facts["format"] = form
+        if self._detail.has_constraints:
+            if shape.pattern and not form and is_showable(shape.pattern):
+                facts["pattern"] = shape.pattern
+            facts |= {key: bound for key, bound in shape.bounds.items() if _is_telling(shape, key, bound)}
+        return facts
+
+    def _remarks(self, shape: Shape, level: int, wrappers: int) -> Sketch:
+        remarks: Sketch = {}
+        if shape.nullable or shape.is_only_null:
+            remarks["nullable"] = True
+        if (
+            self._detail.has_constraints
+            and shape.default not in (NO_DEFAULT, None)
+            and is_showable(shape.default)
+        ):
+            remarks["default"] = shape.default
+        if shape.deprecated:
+            remarks["deprecated"] = True
+        if self._direction == "both" and (shape.read_only or shape.write_only):
+            remarks["readOnly" if shape.read_only else "writeOnly"] = True
+        if shape.flaw:
+            remarks["unreadable"] = brief(shape.flaw, 200)
+        limit = self._detail.prose if level == 1 else self._detail.nested_prose
+        if level and not wrappers and limit and (description := brief(self._description(shape), limit)):
+            self._spend(len(description))
+            remarks["description"] = description
+        return remarks
+
+    def _description(self, shape: Shape) -> str:
+        """Some specs describe a field on one of its alternatives."""
+        inline = (shape_of(self._spec, variant) for variant in shape.variants[:_SHORT_ENUM])
+        return shape.description or next(
+            (one.description for one in inline if one.description and not one.name), ""
+        )
+
+    def _members(self, sketch: Sketch, shape: Shape, level: int, wrappers: int) -> None:
+        def wrapped(member: Any) -> Sketch:
+            inner: Sketch = {}
+            self._pending.appendleft((inner, shape_of(self._spec, member), level, wrappers + 1))
+            return inner
+
+        if shape.properties or (shape.required and (not shape.types or "object" in shape.types)):
+            sketch |= self._fields(shape, level + 1)
+        if shape.items is not None and "array" in shape.types:
+            sketch["items"] = wrapped(shape.items)
+        if isinstance(shape.additional, dict):
+            sketch["additionalProperties"] = wrapped(shape.additional)
+        elif shape.additional and shape.properties:
+            sketch["additionalProperties"] = {}
+        if shape.variants:
+            variants = shape.variants[: self._detail.width]
+            self._spend(3 * len(variants))
+            # Each goes to the front of the queue, so the first goes in last.
+            if variants:
+                sketch["anyOf"] = [wrapped(variant) for variant in reversed(variants)][::-1]
+            if more := len(shape.variants) - len(variants):
+                sketch["moreVariants"] = more
+
+    def _fields(self, shape: Shape, level: int) -> Sketch:
+        fields, required = fields_of(self._spec, shape, self._direction), set(shape.required)
+        kept = set(sorted(fields, key=lambda name: name not in required)[: self._detail.width])
+        names = [name for name in fields if name in kept]
+        has_types = self._detail.has_types or level < self._detail.depth
+        self._spend(sum(map(len, names)) + len(names) * (_LEAST_FIELD if has_types else 2))
+        sketch: Sketch = {}
+        if has_types:
+            sketch["properties"] = {name: {} for name in names}
+            self._pending += ((sketch["properties"][name], fields[name], level, 0) for name in names)
+            if needed := [name for name in names if name in required]:
+                sketch["required"] = needed
+        else:
+            sketch["fields"] = names
+            self.is_cut = True
+        return sketch | ({"moreFields": more} if (more := len(fields) - len(names)) else {})
+
+
+def _is_worth_a_name(shape: Shape) -> bool:
+    """A plain value is shorter than its name, and says more."""
+    has_members = shape.properties or shape.variants or shape.items or isinstance(shape.additional, dict)
+    return bool(has_members) or len(shape.enum or ()) > _SHORT_ENUM
+
+
+def _types(shape: Shape) -> Sketch:
+    if shape.is_only_null:
+        return {"type": "null"}
+    return {"type": shape.types[0] if len(shape.types) == 1 else list(shape.types)} if shape.types else {}
+
+
+def _pattern_name(pattern: str) -> str:
+    if not 0 < len(pattern) < 200:
+        return ""
+    return next((name for name, known in _KNOWN_PATTERNS.items() if known.fullmatch(pattern)), "")
+
+
+def _is_telling(shape: Shape, keyword: str, bound: Any) -> bool:
+    if keyword == "uniqueItems":
+        return "array" in shape.types
+    return bound not in _MACHINE_LIMITS and not (
+        bound == 0 and keyword in ("minLength", "minItems", "minProperties")
+    )

@@ -1,0 +1,99 @@
+"""An API, whichever version of the specification described it. Schemas stay as written."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import Any, Literal
+
+from ravensport.model.exchange.slots import Slot
+
+ParameterPlace = Literal["path", "query", "header", "cookie"]
+
+
+class Flaw(Exception):
+    """Something in the spec that makes one operation or schema unusable."""
+
+
+@dataclass(frozen=True, slots=True)
+class Parameter:
+    name: str
+    place: ParameterPlace
+    required: bool
+    schema: Any
+    style: str
+    explode: bool
+    description: str = ""
+    deprecated: bool = False
+    content_type: str | None = None
+    """Set if the value is sent as a document of this type, and not in a style."""
+    keeps_slashes: bool = False
+
+
+@dataclass(frozen=True, slots=True)
+class FieldEncoding:
+    style: str | None = None
+    explode: bool | None = None
+    content_type: str | None = None
+
+
+@dataclass(frozen=True, slots=True)
+class Content:
+    schema: Any
+    encoding: Mapping[str, FieldEncoding] = field(default_factory=dict)
+
+
+@dataclass(frozen=True, slots=True)
+class RequestBody:
+    contents: Mapping[str, Content]
+    required: bool = False
+    description: str = ""
+
+
+@dataclass(frozen=True, slots=True)
+class Response:
+    description: str
+    contents: Mapping[str, Content]
+
+
+@dataclass(frozen=True, slots=True)
+class Operation:
+    method: str
+    path: str
+    """As the spec writes it."""
+    operation_id: str
+    summary: str
+    description: str
+    tags: tuple[str, ...]
+    deprecated: bool
+    parameters: tuple[Parameter, ...]
+    body: RequestBody | None
+    responses: Mapping[str, Response]
+    security: tuple[tuple[str, ...], ...]
+    """Alternatives, each naming the schemes that it needs together. An empty one is anonymous."""
+    servers: tuple[str, ...]
+    notes: tuple[str, ...] = ()
+    """What the reader had to guess or pass over."""
+
+    @property
+    def key(self) -> str:
+        return f"{self.method} {self.path}"
+
+
+@dataclass(frozen=True, slots=True)
+class BrokenOperation:
+    key: str
+    reason: str
+
+
+@dataclass(frozen=True, slots=True)
+class SecurityScheme:
+    name: str
+    kind: Literal["bearer", "basic", "header", "query", "cookie", "other"]
+    """The kind of route credential that satisfies it."""
+    parameter: str = ""
+    is_oauth: bool = False
+
+    @property
+    def slot(self) -> Slot:
+        if self.kind in ("header", "query", "cookie"):
+            return Slot(self.kind, self.parameter.lower())
+        return Slot("header", "authorization")

@@ -1,0 +1,102 @@
+"""Small encrypted values that expire. They are no part of the snapshot, and are read when needed."""
+
+import asyncio
+import time
+from collections.abc import Callable
+from contextlib import suppress
+from typing import Any
+
+from sqlalchemy import delete, insert, or_, select
+from sqlalchemy.ext.asyncio import AsyncConnection
+
+from ravensport.runtime.background import every
+from ravensport.store.database import Database, StoreUnavailable
+from ravensport.store.steady_time import SteadyTime
+from ravensport.store.tables import secrets
+from ravensport.store.vault import Vault, WrongKey
+
+KEY_CHECK = "key-check"
+"""Left by a rotation, so that a process with the old key cannot write what nobody could read."""
+
+_EXPIRY_SECONDS = 60
+
+
+def bridge_label(slug: str) -> str:
+    """How the label starts of every value that goes when its bridge does."""
+    return f"key:{slug}:"
+
+
+def key_label(slug: str, key_id: str) -> str:
+    return f"{bridge_label(slug)}{key_id}:"
+
+
+class SealedValues:
+    def __init__(self, database: Database, vault: Vault) -> None:
+        self._database = database
+        self._vault = vault
+
+    async def get(self, label: str) -> Any:
+        async with self._database.reading() as connection:
+            return await read_sealed(connection, self._vault, label)
+
+    async def change(self, label: str, change: Callable[[Any], Any], seconds: float | None = None) -> Any:
+        """Replace a value atomically, and return the new one. None stands for no value."""
+        async with self._database.writing() as connection:
+            value = change(await read_sealed(connection, self._vault, label))
+            await write_sealed(connection, self._vault, label, value, seconds)
+        return value
+
+    async def add_to_bounded(self, prefix: str, name: str, value: Any, seconds: float, most: int) -> None:
+        """Add a value to those whose labels start alike, dropping the oldest past `most`."""
+        alike = secrets.c.label.startswith(prefix, autoescape=True)
+        async with self._database.writing() as connection:
+            await write_sealed(connection, self._vault, prefix + name, value, seconds)
+            oldest = select(secrets.c.label).where(alike).order_by(secrets.c.expires_at.desc()).offset(most)
+            await connection.execute(delete(secrets).where(secrets.c.label.in_(oldest)))
+
+    async def take(self, label: str) -> Any:
+        """The value, which nobody gets after this."""
+        async with self._database.writing() as connection:
+            value = await read_sealed(connection, self._vault, label)
+            await write_sealed(connection, self._vault, label, None)
+        return value
+
+    async def keep_expiring(self, stopping: asyncio.Event) -> None:
+        steady_time = SteadyTime()
+        async for _ in every(_EXPIRY_SECONDS, until=stopping):
+            with suppress(StoreUnavailable):
+                async with self._database.writing() as connection:
+                    now = await steady_time.read(connection)
+                    await connection.execute(delete(secrets).where(secrets.c.expires_at <= now))
+
+
+async def read_sealed(connection: AsyncConnection, vault: Vault, label: str) -> Any:
+    is_live = or_(secrets.c.expires_at.is_(None), secrets.c.expires_at > time.time())
+    sealed = await connection.scalar(select(secrets.c.sealed).where(secrets.c.label == label, is_live))
+    try:
+        return vault.unseal(label, sealed) if sealed else None
+    except WrongKey:
+        return None
+
+
+async def write_sealed(
+    connection: AsyncConnection, vault: Vault, label: str, value: Any, seconds: float | None = None
+) -> None:
+    check = await connection.scalar(select(secrets.c.sealed).where(secrets.c.label == KEY_CHECK))
+    try:
+        if check:
+            vault.unseal(KEY_CHECK, check)
+    except WrongKey:
+        raise StoreUnavailable("The secret key was rotated. Restart the gateway with the new one.") from None
+    await connection.execute(delete(secrets).where(secrets.c.label == label))
+    if value is not None:
+        row = {
+            "label": label,
+            "sealed": vault.seal(label, value),
+            "expires_at": seconds and time.time() + seconds,
+        }
+        await connection.execute(insert(secrets).values(row))
+
+
+async def delete_sealed(connection: AsyncConnection, prefix: str) -> None:
+    await connection.execute(delete(secrets).where(secrets.c.label.startswith(prefix, autoescape=True)))

@@ -1,9 +1,0 @@
-import pytest
-
-from tests.console.client import signed_in
-
-
-@pytest.fixture
-def console(gateway):
-    with signed_in(gateway) as signed:
-        yield signed
