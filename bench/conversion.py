@@ -22,7 +22,7 @@ from bench.specs.samples import sample
 from ravensport.model.documents import jsonc
 from ravensport.model.exchange.request import CallRefused
 from ravensport.model.manifest import reader
-from ravensport.model.manifest.tools import CompiledTool
+from ravensport.model.manifest.tools import ManifestTool
 from ravensport.model.problems import Refused
 from ravensport.specs.convert.draft import convert
 from ravensport.specs.convert.names import tool_names
@@ -49,7 +49,7 @@ def judge(path):
         [tool] = jsonc.parse(text)["tools"]
         faults = [f"loses {loss}" for loss in raw.losses(template, operation, tool)] + list(breaches(tool))
         rows.append(("operations", next(iter(faults), None), key))
-        compiled = CompiledTool(reader.validate(text)[0].tools[0])
+        compiled = ManifestTool(reader.validate(text)[0].tools[0])
         for stage, is_full in (("required arguments", False), ("all arguments", True)) * validator.can_read(
             raw
         ):

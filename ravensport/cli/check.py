@@ -40,7 +40,7 @@ def _route_root(context: click.Context, parameter: click.Parameter, base_url: st
     from ravensport.model.routes.model import Route
 
     try:
-        return require_model(Route, {"base_url": base_url}, Report()).root
+        return require_model(Route, {"base_url": base_url}, Report()).target.root
     except Refused as refusal:
         raise click.BadParameter(str(refusal)) from None
 
@@ -132,7 +132,7 @@ def _check_config(path: Path) -> list[Checked]:
         results.setdefault(file, Checked(file)).problems.append(problem)
     for slug, bridge in config.bridges.items() if config.is_valid else ():
         declared = config.routes.get(bridge.entry.route)
-        calls = reader.calls_of(bridge.manifest, declared.route.root if declared else "")
+        calls = reader.calls_of(bridge.manifest, declared.route.target.root if declared else "")
         results[path].calls += (replace(call, tool=f"{slug}/{call.tool}") for call in calls)
     return list(results.values())
 

@@ -30,6 +30,6 @@ async def _download(url: str) -> bytes:
     from ravensport.upstream.sender import Sender
 
     async with aclosing(Sender()) as sender:
-        download = await download_spec(sender, url)
+        download = await download_spec(sender.send, url)
     assert download
     return download.content

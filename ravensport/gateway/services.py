@@ -72,7 +72,6 @@ async def running_services(settings: Settings) -> AsyncIterator[Services]:
         gateway = Gateway(
             state,
             settings,
-            sender,
             call_log,
             specs,
             sealed,

@@ -1,24 +1,34 @@
-"""Everything that a call needs, in memory and immutable. A change swaps in a new one."""
+"""Everything that a call needs, in memory and immutable. A change swaps in a new snapshot."""
 
-from collections.abc import Mapping
+from collections import deque
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field, replace
-from functools import cached_property
+from functools import cached_property, lru_cache
+from typing import Any, TypeVar
 
-from ravensport.model.exchange.redaction import Redactor
+from msgspec import Raw, Struct
+
+from ravensport import __version__
+from ravensport.model.access import UNLIMITED, Scopes
+from ravensport.model.exchange.encoding import as_json
+from ravensport.model.exchange.redaction import Secret
 from ravensport.model.exchange.request import CallRefused
 from ravensport.model.manifest.model import Manifest
 from ravensport.model.manifest.reader import load
-from ravensport.model.manifest.tools import CompiledTool
+from ravensport.model.manifest.tools import ManifestTool
 from ravensport.model.routes.credentials import TokenCredential
 from ravensport.model.routes.grants import ConnectionState, Grant, binding_of, state_of
-from ravensport.specs.explorer.tools import INSTRUCTIONS, ExplorerOptions, ExplorerTool
+from ravensport.model.routes.target import Target
+from ravensport.model.tool import Tool
+from ravensport.specs.explorer.tools import INSTRUCTIONS, ExplorerHost, ExplorerOptions
 from ravensport.store.records import BridgeRecord, KeyRecord, RouteRecord, SpecRecord, digest_of
 from ravensport.store.state import Delta
-from ravensport.upstream.signing import redactor_for, secrets_of_grant
 
-AnyTool = CompiledTool | ExplorerTool
+T = TypeVar("T")
+AnyTool = Tool[ExplorerHost]
 
-_OPERATOR = "admin"
+MAX_COMPILED_CHARACTERS = 10_000_000
+"""Of the manifests that a process keeps compiled."""
 
 
 class LiveRoute:
@@ -27,8 +37,9 @@ class LiveRoute:
         self.route = record.route
 
     @cached_property
-    def redactor(self) -> Redactor:
-        return redactor_for(self.route).including(secrets_of_grant(self.record.grant))
+    def target(self) -> Target:
+        tokens = [Secret(token, "Bearer") for token in self.record.grant.tokens] if self.record.grant else []
+        return replace(self.route.target, redactor=self.route.target.redactor.including(tokens))
 
     @property
     def token_credential(self) -> TokenCredential:
@@ -61,7 +72,7 @@ class LiveRoute:
     def destination(self) -> object:
         """Where a request goes, and as whom."""
         route = self.route
-        return self.record.name, route.root, route.credentials, route.headers, route.ca_pem
+        return self.record.name, route.base_url, route.credentials, route.headers, route.ca_pem
 
     def check_usable(self) -> None:
         if self.fault:
@@ -70,38 +81,76 @@ class LiveRoute:
             )
 
 
+@dataclass(frozen=True)
+class Toolset:
+    """What one key sees of a bridge. To its holder, no other tool exists."""
+
+    by_name: Mapping[str, AnyTool]
+    instructions: str
+
+    @cached_property
+    def listing(self) -> Raw:
+        return Raw(as_json([tool.listing for tool in self.by_name.values()]).encode())
+
+
+class _Compiled:
+    def __init__(self, text: str) -> None:
+        self.manifest = load(text)
+        self._own = [ManifestTool(tool, self.manifest) for tool in self.manifest.tools]
+        self.toolset = lru_cache(maxsize=256)(self._toolset)
+
+    def _toolset(self, scopes: Scopes) -> Toolset:
+        explorer = ExplorerOptions.of(self.manifest)
+        if explorer and not scopes.allows("api_request", is_read_only=False):
+            explorer = replace(explorer, allow_write=False)  # So that it says that it only reads.
+        tools: list[AnyTool] = [*self._own, *(explorer.tools.values() if explorer else ())]
+        allowed = {
+            tool.name: tool for tool in tools if scopes.allows(tool.name, is_read_only=tool.is_read_only)
+        }
+        explores = explorer and not allowed.keys().isdisjoint(explorer.tools)
+        guidance = (INSTRUCTIONS if explores else None, self.manifest.instructions)
+        return Toolset(allowed, "\n\n".join(filter(None, guidance)))
+
+
 class LiveBridge:
-    """Compiled on first use, so that a bridge nobody calls costs only its text."""
+    """Compiled when it is used, so that a bridge nobody calls costs only its text."""
+
+    _compiled_bridges: deque["LiveBridge"] = deque()
+    _compiled_characters = 0
 
     def __init__(self, record: BridgeRecord) -> None:
         self.record = record
         self.slug = record.slug
 
     @cached_property
-    def manifest(self) -> Manifest:
-        return load(self.record.text)
-
-    @cached_property
-    def tools(self) -> Mapping[str, AnyTool]:
-        explorer = ExplorerOptions.of(self.manifest)
-        return {
-            **{tool.name: CompiledTool(tool, self.manifest) for tool in self.manifest.tools},
-            **(explorer.tools if explorer else {}),
-        }
-
-    @cached_property
-    def tools_without_api_request(self) -> Mapping[str, AnyTool]:
-        """With an explorer that says it only reads."""
-        explorer = ExplorerOptions.of(self.manifest)
-        return {**self.tools, **replace(explorer, allow_write=False).tools} if explorer else self.tools
-
-    def definition_of(self, name: str) -> object:
-        return [tool for tool in self.manifest.tools if tool.name == name], self.manifest.explorer
+    def _compiled(self) -> _Compiled:
+        """The earliest make room. One that is still in use is just compiled again."""
+        compiled = _Compiled(self.record.text)
+        while LiveBridge._compiled_characters + len(self.record.text) > MAX_COMPILED_CHARACTERS:
+            earliest = self._compiled_bridges.popleft()
+            LiveBridge._compiled_characters -= len(earliest.record.text)
+            del earliest._compiled
+        self._compiled_bridges.append(self)
+        LiveBridge._compiled_characters += len(self.record.text)
+        return compiled
 
     @property
-    def instructions(self) -> str | None:
-        parts = (INSTRUCTIONS if self.manifest.explorer else None, self.manifest.instructions)
-        return "\n\n".join(filter(None, parts)) or None
+    def manifest(self) -> Manifest:
+        return self._compiled.manifest
+
+    @property
+    def tools(self) -> Mapping[str, AnyTool]:
+        return self.tools_for(UNLIMITED).by_name
+
+    def tools_for(self, scopes: Scopes) -> Toolset:
+        return self._compiled.toolset(scopes)
+
+    @cached_property
+    def server_info(self) -> dict[str, Any]:
+        about = self.manifest.model_dump(include={"title", "description"})
+        return {"name": self.slug, "version": __version__} | {
+            name: text for name, text in about.items() if text
+        }
 
     @property
     def fault(self) -> str | None:
@@ -111,31 +160,37 @@ class LiveBridge:
         return None if self.record.enabled else "it is disabled"
 
 
-@dataclass(frozen=True, slots=True)
-class Caller:
-    """Who calls which bridge. All of it comes from one snapshot, so a call never sees half a change."""
+class BoundTool(Struct, frozen=True):
+    """A tool under its served name. All of it is from one snapshot, so a call never sees half a change."""
 
-    key: KeyRecord
+    name: str
+    tool: AnyTool
     bridge: LiveBridge
     route: LiveRoute
+
+
+class Principal(Struct, frozen=True):
+    """Who calls."""
+
+    key: KeyRecord | None
+    """None for an operator who tries a tool."""
     address: str = ""
-    """Where the caller reaches the gateway, for links."""
+    """Where they reach the gateway, for links."""
 
     @property
-    def is_operator(self) -> bool:
-        return self.key.id == _OPERATOR
+    def id(self) -> str:
+        return self.key.id if self.key else "admin"
 
     @property
-    def tools(self) -> Mapping[str, AnyTool]:
-        """Those in its key's scope. To the caller, no other exists."""
-        scopes, tools = self.key.scopes, self.bridge.tools
-        if not scopes.read_only and scopes.tools is None:
-            return tools
-        if not scopes.allows("api_request", is_read_only=False):
-            tools = self.bridge.tools_without_api_request
-        return {
-            name: tool for name, tool in tools.items() if scopes.allows(name, is_read_only=tool.is_read_only)
-        }
+    def name(self) -> str:
+        return self.key.name if self.key else "(admin)"
+
+    @property
+    def scopes(self) -> Scopes:
+        return self.key.scopes if self.key else UNLIMITED
+
+
+OPERATOR = Principal(None)
 
 
 @dataclass(frozen=True)
@@ -143,40 +198,39 @@ class Snapshot:
     generation: int = 0
     routes: Mapping[str, LiveRoute] = field(default_factory=dict)
     bridges: Mapping[str, LiveBridge] = field(default_factory=dict)
-    keys: Mapping[str, Mapping[str, KeyRecord]] = field(default_factory=dict)
-    """By slug, then by digest."""
     specs: Mapping[str, SpecRecord] = field(default_factory=dict)
+    keys: Mapping[str, KeyRecord] = field(default_factory=dict)
+    """By id."""
+    keys_by_digest: Mapping[str, KeyRecord] = field(default_factory=dict)
 
-    def caller(self, key: KeyRecord) -> Caller:
-        bridge = self.bridges[key.slug]
-        return Caller(key, bridge, self.routes[bridge.record.route])
+    def bound(self, bridge: LiveBridge, tool: AnyTool) -> BoundTool:
+        return BoundTool(tool.name, tool, bridge, self.routes[bridge.record.route])
 
-    def operator(self, slug: str) -> Caller:
-        """An operator who tries a tool."""
-        return self.caller(KeyRecord(_OPERATOR, slug, "(admin)", "", 0, None))
+    def keys_of(self, slug: str) -> list[KeyRecord]:
+        """Oldest first."""
+        return sorted((key for key in self.keys.values() if key.slug == slug), key=lambda key: key.created_at)
 
-    def key_for(self, slug: str, presented: str) -> KeyRecord | None:
-        digest = digest_of(presented)
-        keys = self.keys.get(slug, {})
-        key = keys.get(digest) or next(
-            (key for key in keys.values() if key.client and key.accepts(digest)), None
-        )
-        return key if key and key.accepts(digest) and not self._is_suspended(key) else None
+    def key_for(self, slug: str, *presented: str) -> KeyRecord | None:
+        for digest in map(digest_of, presented):
+            key = self.keys_by_digest.get(digest)
+            if key and key.slug == slug and key.accepts(digest) and not self._is_suspended(key):
+                return key
+        return None
 
-    def still_admits(self, caller: Caller, tool: AnyTool) -> bool:
+    def admits(self, principal: Principal, bound: BoundTool) -> bool:
         """Whether a call that was planned under an earlier snapshot would be the same call in this one."""
-        keys = self.keys.get(caller.bridge.slug, {}).values()
-        key = (
-            caller.key if caller.is_operator else next((key for key in keys if key.id == caller.key.id), None)
-        )
-        if caller.bridge.slug not in self.bridges or key is None or key.is_expired or self._is_suspended(key):
+        bridge, key = self.bridges.get(bound.bridge.slug), self.keys.get(principal.id)
+        if bridge is None or (principal.key and (key is None or key.is_expired or self._is_suspended(key))):
             return False
-        now = self.caller(key)
+        route = self.routes[bridge.record.route]
+        if bridge is bound.bridge and route is bound.route:
+            return True
+        tool = bridge.tools_for(principal.scopes).by_name.get(bound.name)
         return (
-            not (now.bridge.fault or now.route.fault)
-            and now.bridge.record.approval == caller.bridge.record.approval
-            and now.route.destination == caller.route.destination
-            and now.bridge.definition_of(tool.name) == caller.bridge.definition_of(tool.name)
+            not (bridge.fault or route.fault)
+            and bridge.record.approval == bound.bridge.record.approval
+            and route.destination == bound.route.destination
+            and (tool and tool.definition) == bound.tool.definition
         )
 
     def _is_suspended(self, key: KeyRecord) -> bool:
@@ -185,16 +239,30 @@ class Snapshot:
     def after(self, delta: Delta) -> "Snapshot":
         if delta.generation == self.generation:
             return self
-        routes, bridges, keys = dict(self.routes), dict(self.bridges), dict(self.keys)
-        for name, route in delta.routes.items():
-            routes.pop(name, None)
-            if route:
-                routes[name] = LiveRoute(route)
-        for slug, bridge in delta.bridges.items():
-            before = bridges.pop(slug, None)
-            keys.pop(slug, None)
-            if bridge:
-                bridges[slug] = before if before and before.record == bridge else LiveBridge(bridge)
-                keys[slug] = {key.digest: key for key in delta.keys.get(slug, ())}
-        specs = {name: spec for name, spec in {**self.specs, **delta.specs}.items() if spec}
-        return Snapshot(delta.generation, routes, bridges, keys, specs)
+        bridges = {slug: LiveBridge(record) if record else None for slug, record in delta.bridges.items()}
+        routes = {name: LiveRoute(record) if record else None for name, record in delta.routes.items()}
+        gone = _by_digest(self.keys.get(key_id) for key_id in delta.keys)
+        return Snapshot(
+            delta.generation,
+            _updated(self.routes, routes),
+            _updated(self.bridges, bridges),
+            _updated(self.specs, delta.specs),
+            _updated(self.keys, delta.keys),
+            _updated(self.keys_by_digest, dict.fromkeys(gone) | _by_digest(delta.keys.values())),
+        )
+
+
+def _by_digest(keys: Iterable[KeyRecord | None]) -> dict[str, KeyRecord | None]:
+    return {digest: key for key in keys if key for digest in key.digests}
+
+
+def _updated(entries: Mapping[str, T], changes: Mapping[str, T | None]) -> Mapping[str, T]:
+    if not changes:
+        return entries
+    updated = dict(entries)
+    for name, entry in changes.items():
+        if entry is None:
+            updated.pop(name, None)
+        else:
+            updated[name] = entry
+    return updated

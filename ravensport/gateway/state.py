@@ -11,7 +11,8 @@ from sqlalchemy.ext.asyncio import AsyncConnection
 from ravensport.gateway.snapshot import Snapshot
 from ravensport.runtime.background import every
 from ravensport.store.change import Change
-from ravensport.store.database import Database, StoreUnavailable
+from ravensport.store.database import Database
+from ravensport.store.records import StoreUnavailable
 from ravensport.store.state import read_since
 from ravensport.store.vault import Vault
 

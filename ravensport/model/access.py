@@ -2,6 +2,7 @@
 
 import re
 from fnmatch import fnmatchcase
+from functools import cached_property
 from typing import Annotated, Literal
 
 from pydantic import Field, field_validator
@@ -39,11 +40,18 @@ class Scopes(Strict):
             )
         return rate
 
-    @property
+    @cached_property
     def rate(self) -> tuple[int, int] | None:
         """The calls, and the seconds that they are counted over."""
         match = _RATE.fullmatch(self.rate_limit or "")
         return (int(match[1]), _PERIODS[match[2]]) if match else None
+
+    def __hash__(self) -> int:
+        return self._hash
+
+    @cached_property
+    def _hash(self) -> int:
+        return hash((self.read_only, *(self.tools or ()), self.rate_limit))
 
     def allows(self, tool: str, *, is_read_only: bool) -> bool:
         is_named = self.tools is None or any(fnmatchcase(tool, pattern) for pattern in self.tools)

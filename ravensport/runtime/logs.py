@@ -1,7 +1,6 @@
 """Log lines, as JSON or as text. A thread writes them, so that a slow reader never holds up a call."""
 
 import atexit
-import json
 import logging
 import os
 import threading
@@ -10,7 +9,10 @@ import traceback
 from collections import deque
 from contextlib import suppress
 from contextvars import ContextVar
+from functools import lru_cache
 from typing import Any
+
+import msgspec
 
 REQUEST_ID: ContextVar[str | None] = ContextVar("request_id", default=None)
 
@@ -36,12 +38,12 @@ class _Writer(logging.Handler):
         atexit.register(self._stop)
 
     def emit(self, record: logging.LogRecord) -> None:
-        fields = (
-            {"exception": "".join(traceback.format_exception(record.exc_info[1]))} if record.exc_info else {}
+        trace = "".join(traceback.format_exception(record.exc_info[1])) if record.exc_info else ""
+        message, trace = (
+            text.encode(errors="backslashreplace").decode() for text in (record.getMessage(), trace)
         )
-        self.waiting.append(
-            (record.created, record.levelname.lower(), record.getMessage(), REQUEST_ID.get(), fields)
-        )
+        fields = {"exception": trace} if trace else {}
+        self.waiting.append((record.created, record.levelname.lower(), message, REQUEST_ID.get(), fields))
         self._urgent.set()
 
     def _run(self) -> None:
@@ -50,7 +52,7 @@ class _Writer(logging.Handler):
             self._urgent.clear()
             batch = b""
             for _ in range(len(self.waiting)):
-                line = self._format(*self.waiting.popleft()).encode(errors="replace")
+                line = self._format(*self.waiting.popleft())
                 if len(batch) + len(line) > _ATOMIC_BYTES:
                     _write(batch)
                     batch = b""
@@ -76,7 +78,7 @@ def configure(*, as_json: bool, level: str) -> None:
 
 
 def log_call(fields: dict[str, Any]) -> None:
-    """Past `logging`, whose record alone would be a twentieth of a call."""
+    """Past `logging`, whose record alone costs more than the rest of the line."""
     if _writer and _calls.isEnabledFor(logging.INFO):
         _writer.waiting.append((time.time(), "info", "call", REQUEST_ID.get(), fields))
 
@@ -88,27 +90,30 @@ def _write(lines: bytes) -> None:
 
 
 def _timestamp(seconds: float) -> str:
-    return f"{time.strftime('%Y-%m-%dT%H:%M:%S', time.gmtime(seconds))}.{int(seconds % 1 * 1000):03}Z"
+    return f"{_whole_second(int(seconds))}.{int(seconds % 1 * 1000):03}Z"
+
+
+@lru_cache(maxsize=2)
+def _whole_second(seconds: int) -> str:
+    return time.strftime("%Y-%m-%dT%H:%M:%S", time.gmtime(seconds))
 
 
 def _json_line(
     seconds: float, level: str, message: str, request_id: str | None, fields: dict[str, Any]
-) -> str:
-    entry = {
-        "time": None,
-        "level": level,
-        "message": message,
-        **({"request_id": request_id} if request_id else {}),
-    }
-    return json.dumps(entry | fields | {"time": _timestamp(seconds)}) + "\n"
+) -> bytes:
+    entry = {"time": None, "level": level, "message": message, "request_id": request_id, **fields}
+    entry["time"] = _timestamp(seconds)
+    if not request_id:
+        del entry["request_id"]
+    return msgspec.json.encode(entry) + b"\n"
 
 
 def _text_line(
     seconds: float, level: str, message: str, request_id: str | None, fields: dict[str, Any]
-) -> str:
+) -> bytes:
     details = "".join(
         f" {name}={value}"
         for name, value in {**fields, "request_id": request_id}.items()
         if value is not None and name != "time"
     )
-    return f"{_timestamp(seconds)} {level.upper()} {message}{details}\n"
+    return f"{_timestamp(seconds)} {level.upper()} {message}{details}\n".encode()

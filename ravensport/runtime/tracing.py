@@ -2,13 +2,16 @@
 
 import os
 from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
+from typing import Any
 
 from opentelemetry import context, trace
 from opentelemetry.trace.propagation.tracecontext import TraceContextTextMapPropagator
 
 from ravensport import __version__
 from ravensport.runtime.settings import SetupError
+
+_MAX_NAME = 100
 
 _tracer = trace.get_tracer("ravensport", __version__)
 # Only the trace itself: baggage is the caller's own data, and no header of the caller's goes upstream.
@@ -43,36 +46,61 @@ def configure() -> bool:
 
 
 @contextmanager
-def joining(headers: Mapping[str, str]) -> Iterator[None]:
-    """Continue the trace that a request's headers name."""
-    token = context.attach(_propagator.extract(headers))
-    try:
-        yield
-    finally:
-        context.detach(token)
+def serving(
+    method: str, params: Mapping[str, Any], version: str, headers: Mapping[bytes, bytes]
+) -> Iterator[trace.Span]:
+    """A request's span, within the trace that its `_meta` names, or else its headers."""
+    meta, name = params.get("_meta"), params.get("name")
+    in_meta = (
+        {key: value for key, value in meta.items() if isinstance(value, str)}
+        if isinstance(meta, dict)
+        else {}
+    )
+    in_headers = {key: headers.get(key.encode(), b"").decode("latin-1") for key in _propagator.fields}
+    attributes = {"mcp.method.name": method[:_MAX_NAME], "mcp.protocol.version": version}
+    name = name[:_MAX_NAME] if isinstance(name, str) else ""
+    if method == "tools/call":
+        attributes |= {"gen_ai.operation.name": "execute_tool", "gen_ai.tool.name": name}
+    elif method == "prompts/get":
+        attributes["gen_ai.prompt.name"] = name
+    parent = _propagator.extract(in_meta, _propagator.extract(in_headers))
+    with _span(f"{method[:_MAX_NAME]} {name}".strip(), trace.SpanKind.SERVER, attributes, parent) as span:
+        yield span
+
+
+def sending(method: str, path_template: str, host: str) -> AbstractContextManager[trace.Span]:
+    attributes = {"http.request.method": method, "url.template": path_template, "server.address": host}
+    return _span(f"{method} {path_template}", trace.SpanKind.CLIENT, attributes)
+
+
+def trace_headers() -> list[tuple[str, str]]:
+    """What passes the current span on."""
+    headers: dict[str, str] = {}
+    _propagator.inject(headers)
+    return [(name, value) for name, value in headers.items() if name == "traceparent"]
+
+
+def answered(span: trace.Span, status: int, *, is_error: bool) -> None:
+    span.set_attribute("http.response.status_code", status)
+    if is_error:
+        fail(span, str(status))
+
+
+def fail(span: trace.Span, kind: str) -> None:
+    span.set_attribute("error.type", kind)
+    span.set_status(trace.StatusCode.ERROR)
 
 
 @contextmanager
-def upstream_span(
-    method: str, path_template: str, host: str
-) -> Iterator[tuple[trace.Span, tuple[tuple[str, str], ...]]]:
-    """The span, and the header that would pass it on."""
-    attributes = {"http.request.method": method, "url.template": path_template, "server.address": host}
+def _span(
+    name: str, kind: trace.SpanKind, attributes: Mapping[str, str], parent: context.Context | None = None
+) -> Iterator[trace.Span]:
+    """Of an error it records only the kind, since the text may quote an argument."""
     with _tracer.start_as_current_span(
-        f"{method} {path_template}",
-        kind=trace.SpanKind.CLIENT,
-        attributes=attributes,
-        record_exception=False,
-        set_status_on_exception=False,
+        name, parent, kind, attributes, record_exception=False, set_status_on_exception=False
     ) as span:
-        headers: dict[str, str] = {}
-        _propagator.inject(headers)
-        yield span, tuple((name, value) for name, value in headers.items() if name == "traceparent")
-
-
-def finish(span: trace.Span, status: int | None, outcome: str) -> None:
-    if status:
-        span.set_attribute("http.response.status_code", status)
-    if outcome != "ok":
-        span.set_attribute("error.type", str(status or outcome))
-        span.set_status(trace.StatusCode.ERROR)
+        try:
+            yield span
+        except Exception as error:
+            fail(span, str(getattr(error, "code", type(error).__name__)))
+            raise

@@ -1,60 +1,86 @@
 """The ASGI application: the MCP endpoint, the admin API, the console and the health checks."""
 
 import re
-from collections.abc import AsyncIterator, Awaitable
-from contextlib import asynccontextmanager
+from collections.abc import Awaitable
+from random import getrandbits
 
 from starlette.applications import Starlette
 from starlette.exceptions import HTTPException
+from starlette.middleware.cors import CORSMiddleware
 from starlette.requests import Request
 from starlette.responses import Response
-from starlette.types import ASGIApp, Receive, Scope, Send
+from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from ravensport.gateway.services import Services
+from ravensport.runtime.logs import REQUEST_ID
 from ravensport.server.admin_api.app import admin_routes
 from ravensport.server.admin_api.health import health_routes
 from ravensport.server.console.app import console_routes
-from ravensport.server.http.errors import problem_response
 from ravensport.server.http.hosts import HostGuard
-from ravensport.server.http.request_ids import with_request_ids
+from ravensport.server.http.requests import HEADERS, header_map, problem_response
 from ravensport.server.mcp.endpoint import Endpoint
-from ravensport.server.oauth_server.app import SignIn
+from ravensport.server.oauth_server.routes import oauth_routes
 
 _ENDPOINT_PATH = re.compile("/api-mcp/([^/]+)/?")
+_CLIENT_PATH = re.compile(r"/api-mcp/.*|/\.well-known/oauth-.*|/oauth/[^/]+/(register|token|revoke)")
+_HEALTH_PATHS = ("/healthz", "/readyz")
+# A proxy's own id is kept if it is of this form, which no key has.
+_REQUEST_ID = re.compile(rb"[A-Za-z0-9.:-]{1,40}")
 _NOT_FOUND = (
     "There is nothing here. Bridges are at /api-mcp/SLUG, the console at /admin and its API at /admin/api."
 )
 
 
-@asynccontextmanager
-async def running_app(services: Services) -> AsyncIterator[ASGIApp]:
-    endpoint = Endpoint(services.state, services.gateway, services.settings.public_url)
-    async with endpoint.running():
-        yield _create_app(services, endpoint)
-
-
-def _create_app(services: Services, endpoint: Endpoint) -> ASGIApp:
-    app = Starlette(
+def create_app(services: Services) -> ASGIApp:
+    settings, endpoint = services.settings, Endpoint(services)
+    guard = HostGuard([*settings.allowed_hosts, *filter(None, [settings.public_url])])
+    pages = Starlette(
         routes=[
             *health_routes(services),
             *admin_routes(services),
-            *SignIn(services).routes(),
+            *oauth_routes(services),
             *console_routes(services),
         ],
         exception_handlers={HTTPException: _http_error, Exception: _internal_error},
     )
-    app.router.redirect_slashes = False
+    pages.router.redirect_slashes = False
 
     def dispatch(scope: Scope, receive: Receive, send: Send) -> Awaitable[None]:
-        # Calls go around the framework, whose layers would be a twentieth of their cost.
         if match := _ENDPOINT_PATH.fullmatch(scope["path"]):
             return endpoint.serve(match[1], scope, receive, send)
-        return app(scope, receive, send)
+        return pages(scope, receive, send)
 
-    settings = services.settings
-    return with_request_ids(
-        HostGuard(dispatch, [*settings.allowed_hosts, *filter(None, [settings.public_url])])
+    # The guard has judged the origin by then. No cookie goes with such a request.
+    with_cors = CORSMiddleware(
+        dispatch,
+        allow_origin_regex=".*",
+        allow_methods=("GET", "POST", "DELETE"),
+        allow_headers=("*",),
+        allow_private_network=True,
+        expose_headers=("WWW-Authenticate", "X-Request-Id"),
     )
+
+    async def app(scope: Scope, receive: Receive, send: Send) -> None:
+        headers = scope[HEADERS] = header_map(scope["headers"])
+        given, origin = headers.get(b"x-request-id"), headers.get(b"origin")
+        request_id = given if given and _REQUEST_ID.fullmatch(given) else b"%016x" % getrandbits(64)
+        REQUEST_ID.set(request_id.decode())
+
+        def send_with_id(message: Message) -> Awaitable[None]:
+            if message["type"] == "http.response.start":
+                message["headers"] = [*message.get("headers", ()), (b"x-request-id", request_id)]
+            return send(message)
+
+        if (refusal := guard.refusal(headers.get(b"host", b""), origin)) and scope[
+            "path"
+        ] not in _HEALTH_PATHS:
+            await problem_response(*refusal)(scope, receive, send_with_id)
+        elif origin and guard.was_allowed(origin) and _CLIENT_PATH.fullmatch(scope["path"]):
+            await with_cors(scope, receive, send_with_id)
+        else:
+            await dispatch(scope, receive, send_with_id)
+
+    return app
 
 
 async def _http_error(request: Request, error: Exception) -> Response:

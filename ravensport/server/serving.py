@@ -21,7 +21,7 @@ from ravensport import __version__
 from ravensport.gateway.services import Services, running_services
 from ravensport.runtime import logs
 from ravensport.runtime.settings import Settings, SetupError
-from ravensport.server.app import running_app
+from ravensport.server.app import create_app
 from ravensport.server.http.connections import LimitedConnection
 from ravensport.server.http.requests import dialable
 from ravensport.server.workers import STOP_SIGNALS, follow_supervisor, in_step, supervise
@@ -74,7 +74,8 @@ async def serve_gateway(
     on_ready: Callable[[Services], Awaitable[None]],
     last_commit: ctypes.c_int64 | None = None,
 ) -> None:
-    async with running_services(settings) as services, running_app(services) as app:
+    async with running_services(settings) as services:
+        app = create_app(services)
         if last_commit is not None:
             app = in_step(app, services.state, last_commit)
         server = http_server(app, settings.trusted_proxies)

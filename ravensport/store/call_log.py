@@ -6,15 +6,14 @@ import time
 from collections import deque
 from collections.abc import Collection
 from dataclasses import dataclass
-from operator import attrgetter
-from typing import Any
 
+from msgspec import structs
 from sqlalchemy import Integer, case, cast, delete, func, insert, select
 
 from ravensport.runtime.background import every
 from ravensport.runtime.logs import log_call
-from ravensport.store.database import Database, StoreUnavailable
-from ravensport.store.records import CallRecord
+from ravensport.store.database import Database
+from ravensport.store.records import CallRecord, StoreUnavailable
 from ravensport.store.steady_time import SteadyTime
 from ravensport.store.tables import calls
 
@@ -23,8 +22,7 @@ logger = logging.getLogger(__name__)
 _FLUSH_SECONDS = 0.5
 _EXPIRY_SECONDS = 60
 _MAX_WAITING = 20_000
-_FIELDS = CallRecord.__slots__
-_values = attrgetter(*_FIELDS)
+_FIELDS = CallRecord.__struct_fields__
 
 
 @dataclass(frozen=True, slots=True)
@@ -48,16 +46,18 @@ class CallLog:
         self._database = database
         self._max_rows = max_rows
         self._max_seconds = max_days * 86_400
-        self._waiting: deque[dict[str, Any]] = deque(maxlen=_MAX_WAITING)
+        self._waiting: deque[CallRecord] = deque(maxlen=_MAX_WAITING)
         self._flushing = asyncio.Lock()
         self._next_expiry = 0.0
         self._steady_time = SteadyTime()
         self._is_failing = False
 
     def add(self, call: CallRecord) -> None:
-        row = dict(zip(_FIELDS, _values(call), strict=True))
-        self._waiting.append(row)
-        log_call(row)
+        if call.path and not call.path.isprintable():
+            # A spec's path may hold what a database refuses, such as a NUL, and one such row would block all.
+            call = structs.replace(call, path=ascii(call.path)[1:-1])
+        self._waiting.append(call)
+        log_call(structs.asdict(call))
 
     async def recent(self, limit: int, skip: int = 0, /, **filters: str | None) -> list[CallRecord]:
         await self.flush()
@@ -127,23 +127,16 @@ class CallLog:
             await self.flush()
         await self.flush()
 
-    async def _write(self, batch: deque[dict[str, Any]]) -> None:
+    async def _write(self, batch: deque[CallRecord]) -> None:
         async with self._database.writing() as connection:
             # Numbered here: PostgreSQL's own numbers skip at each failed write, and retention counts by them.
             newest = await connection.scalar(select(func.max(calls.c.id))) or 0
             if batch:
-                rows = [_storable(row, number) for number, row in enumerate(batch, newest + 1)]
-                await connection.execute(insert(calls), rows)
+                # Straight to the driver: SQLAlchemy's work on each row would be most of the log's cost.
+                rows = [(number, *structs.astuple(call)) for number, call in enumerate(batch, newest + 1)]
+                await connection.exec_driver_sql(str(insert(calls).compile(connection.sync_connection)), rows)
             await connection.execute(delete(calls).where(calls.c.id <= newest + len(batch) - self._max_rows))
             if time.monotonic() >= self._next_expiry:
                 now = await self._steady_time.read(connection)
                 await connection.execute(delete(calls).where(calls.c.time < now - self._max_seconds))
                 self._next_expiry = time.monotonic() + _EXPIRY_SECONDS
-
-
-def _storable(row: dict[str, Any], number: int) -> dict[str, Any]:
-    """A spec's path may hold what a database refuses, such as a NUL, and one such row would block all."""
-    row = {**row, "id": number}
-    if row["path"] and not row["path"].isprintable():
-        row["path"] = ascii(row["path"])[1:-1]
-    return row

@@ -5,7 +5,7 @@ import time
 from dataclasses import asdict
 from typing import Any
 
-from sqlalchemy import Table, delete, insert, update
+from sqlalchemy import Table, delete, insert, literal, select, update
 from sqlalchemy.ext.asyncio import AsyncConnection
 
 from ravensport.model.routes.grants import Grant, binding_of
@@ -110,6 +110,12 @@ class Change:
 
     async def delete_bridge(self, slug: str) -> None:
         await self._touch("bridge", slug)
+        its_keys = select(keys.c.id).where(keys.c.slug == slug)
+        await self.connection.execute(
+            delete(changes).where(changes.c.kind == "key", changes.c.name.in_(its_keys))
+        )
+        gone = its_keys.add_columns(literal("key"), literal(self._generation))
+        await self.connection.execute(insert(changes).from_select(["name", "kind", "generation"], gone))
         await self.connection.execute(delete(bridges).where(bridges.c.slug == slug))
         await delete_sealed(self.connection, bridge_label(slug))
 
@@ -135,13 +141,13 @@ class Change:
         await self.connection.execute(delete(specs).where(specs.c.name == name))
 
     async def put_key(self, key: KeyRecord) -> None:
-        await self._touch("bridge", key.slug)
+        await self._touch("key", key.id)
         await self._put(
             keys, {"id": key.id}, asdict(key) | {"scopes": key.scopes.model_dump(exclude_defaults=True)}
         )
 
     async def delete_key(self, key: KeyRecord) -> None:
-        await self._touch("bridge", key.slug)
+        await self._touch("key", key.id)
         await self.connection.execute(delete(keys).where(keys.c.id == key.id))
         await delete_sealed(self.connection, key_label(key.slug, key.id))
 

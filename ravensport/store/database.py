@@ -12,11 +12,8 @@ from sqlalchemy.ext.asyncio import AsyncConnection
 from ravensport.runtime.settings import Settings, SetupError
 from ravensport.store.postgresql import PostgreSQL
 from ravensport.store.postgresql_url import UnusableUrl
+from ravensport.store.records import StoreUnavailable
 from ravensport.store.sqlite import SQLite
-
-
-class StoreUnavailable(Exception):
-    pass
 
 
 class Database:

@@ -10,7 +10,8 @@ from sqlalchemy import delete, insert, or_, select
 from sqlalchemy.ext.asyncio import AsyncConnection
 
 from ravensport.runtime.background import every
-from ravensport.store.database import Database, StoreUnavailable
+from ravensport.store.database import Database
+from ravensport.store.records import StoreUnavailable
 from ravensport.store.steady_time import SteadyTime
 from ravensport.store.tables import secrets
 from ravensport.store.vault import Vault, WrongKey

@@ -16,7 +16,8 @@ from ravensport.store import migrations, tables
 from ravensport.store.approvals import void_approvals
 from ravensport.store.change import Change
 from ravensport.store.clear_headers import erase_old_pages, seal_clear_headers
-from ravensport.store.database import Database, StoreUnavailable
+from ravensport.store.database import Database
+from ravensport.store.records import StoreUnavailable
 from ravensport.store.vault import Vault, WrongKey
 
 _IF_LOST = "If it is lost, `ravensport secrets reset` clears the secrets and keeps the rest."

@@ -5,6 +5,8 @@ import time
 from dataclasses import dataclass, field
 from typing import Literal, NamedTuple
 
+from msgspec import Struct
+
 from ravensport.model.access import UNLIMITED, ApprovalMode, Scopes
 from ravensport.model.routes.grants import Grant
 from ravensport.model.routes.model import Route
@@ -14,6 +16,10 @@ Owner = Literal["api", "config", "none"]
 """`none` is an entry that has left the config file. It is kept, and doesn't serve."""
 
 Outcome = Literal["ok", "upstream_error", "failed", "refused", "cancelled", "held", "approved", "denied"]
+
+
+class StoreUnavailable(Exception):
+    pass
 
 
 @dataclass(frozen=True, slots=True)
@@ -99,15 +105,28 @@ class KeyRecord:
     def is_expired(self) -> bool:
         return self.expires_at is not None and self.expires_at <= time.time()
 
+    @property
+    def digests(self) -> list[str]:
+        """Of every secret that it is looked up by."""
+        if self.client is None:
+            return [self.digest]
+        return [
+            self.digest,
+            self.client.family_digest,
+            *(tokens.access_digest for tokens in self.client.earlier),
+        ]
+
     def accepts(self, digest: str) -> bool:
         if self.client is None:
             return digest == self.digest and not self.is_expired
-        ends = {tokens.access_digest: tokens.access_expires_at for tokens in self.client.earlier}
-        return (ends | {self.digest: self.client.access_expires_at}).get(digest, 0) > time.time()
+        if digest == self.digest:
+            return self.client.access_expires_at > time.time()
+        return any(
+            old.access_digest == digest and old.access_expires_at > time.time() for old in self.client.earlier
+        )
 
 
-@dataclass(frozen=True, slots=True)
-class CallRecord:
+class CallRecord(Struct, frozen=True, gc=False):
     """One call. It never holds an argument's value or a body."""
 
     time: float

@@ -1,10 +1,11 @@
 """Reads routes, bridges, specs, revisions and keys."""
 
-from collections import defaultdict
+import json
 from dataclasses import dataclass, field
+from functools import lru_cache
 from typing import Any, Literal
 
-from sqlalchemy import Select, func, select
+from sqlalchemy import Select, bindparam, func, select
 from sqlalchemy.ext.asyncio import AsyncConnection
 
 from ravensport.model.access import UNLIMITED, Scopes
@@ -23,7 +24,7 @@ from ravensport.store.records import (
 from ravensport.store.tables import bridges, changes, clock, keys, revisions, routes, secrets, specs
 from ravensport.store.vault import Vault, WrongKey
 
-Kind = Literal["route", "bridge", "spec"]
+Kind = Literal["route", "bridge", "spec", "key"]
 
 ROUTE_LABEL = "route:"
 GRANT_LABEL = "grant:"
@@ -38,65 +39,73 @@ class Delta:
     routes: dict[str, RouteRecord | None] = field(default_factory=dict)
     bridges: dict[str, BridgeRecord | None] = field(default_factory=dict)
     specs: dict[str, SpecRecord | None] = field(default_factory=dict)
-    keys: dict[str, list[KeyRecord]] = field(default_factory=lambda: defaultdict(list))
-    """All the keys of each changed bridge."""
+    keys: dict[str, KeyRecord | None] = field(default_factory=dict)
+    """By id."""
+
+
+def _changed(kind: Kind) -> Select[Any]:
+    return select(changes.c.name).where(changes.c.kind == kind, changes.c.generation > bindparam("since"))
+
+
+_GRANTS = secrets.alias("grants")
+_GENERATION = select(clock.c.generation)
+_CHANGES = select(changes.c.kind, changes.c.name).where(changes.c.generation > bindparam("since"))
+_ROUTES = (
+    select(routes, secrets.c.sealed, _GRANTS.c.sealed.label("sealed_grant"))
+    .select_from(routes)
+    .outerjoin(secrets, secrets.c.label == ROUTE_LABEL + routes.c.name)
+    .outerjoin(_GRANTS, _GRANTS.c.label == GRANT_LABEL + routes.c.name)
+    .where(routes.c.name.in_(_changed("route")))
+)
+_BRIDGES = (
+    select(bridges, revisions.c.manifest)
+    .join(revisions, (revisions.c.slug == bridges.c.slug) & (revisions.c.revision == bridges.c.revision))
+    .where(bridges.c.slug.in_(_changed("bridge")))
+)
+_SPECS = select(specs).where(specs.c.name.in_(_changed("spec")))
+_KEYS = select(keys).where(keys.c.id.in_(_changed("key")))
 
 
 async def read_since(connection: AsyncConnection, vault: Vault, generation: int) -> Delta:
-    delta = Delta((await connection.execute(select(clock.c.generation))).scalar_one())
+    delta = Delta((await connection.execute(_GENERATION)).scalar_one())
     if delta.generation == generation:
         return delta
-
-    def changed(kind: Kind) -> Select[Any]:
-        return select(changes.c.name).where(changes.c.kind == kind, changes.c.generation > generation)
-
-    delta.routes = dict.fromkeys(await connection.scalars(changed("route")))
-    delta.bridges = dict.fromkeys(await connection.scalars(changed("bridge")))
-    with_secrets = routes.outerjoin(secrets, secrets.c.label == ROUTE_LABEL + routes.c.name)
-    grants = secrets.alias("grants")
-    with_secrets = with_secrets.outerjoin(grants, grants.c.label == GRANT_LABEL + routes.c.name)
-    query = select(routes, secrets.c.sealed, grants.c.sealed.label("sealed_grant")).select_from(with_secrets)
-    query = query.where(routes.c.name.in_(changed("route")))
-    for row in await connection.execute(query):
+    since = {"since": generation}
+    for kind, name in await connection.execute(_CHANGES, since):
+        getattr(delta, f"{kind}s")[name] = None
+    for row in await connection.execute(_ROUTES, since) if delta.routes else ():
         delta.routes[row.name] = _route_record(row, vault)
-    current = (revisions.c.slug == bridges.c.slug) & (revisions.c.revision == bridges.c.revision)
-    query = (
-        select(bridges, revisions.c.manifest)
-        .join(revisions, current)
-        .where(bridges.c.slug.in_(changed("bridge")))
-    )
-    for row in await connection.execute(query):
-        text = row.manifest.decode()
-        delta.bridges[row.slug] = BridgeRecord(
-            row.slug,
-            row.route,
-            row.revision,
-            row.enabled,
-            row.owner,
-            text,
-            row.version,
-            row.spec,
-            row.oauth,
-            row.approval,
-        )
-    for row in await connection.execute(
-        select(keys).where(keys.c.slug.in_(changed("bridge"))).order_by(keys.c.created_at)
-    ):
-        delta.keys[row.slug].append(_key_record(row))
-    delta.specs = dict.fromkeys(await connection.scalars(changed("spec")))
-    for row in await connection.execute(select(specs).where(specs.c.name.in_(changed("spec")))):
-        delta.specs[row.name] = SpecRecord(
-            row.name, row.owner, row.url, row.route, SpecStatus(**row.status), row.version
-        )
+    if delta.bridges:
+        # A few at a time, so that the texts of many are not in memory twice.
+        async for rows in (await connection.stream(_BRIDGES, since)).partitions(100):
+            delta.bridges |= {row.slug: _bridge_record(row) for row in rows}
+    for row in await connection.execute(_SPECS, since) if delta.specs else ():
+        status = SpecStatus(**row.status)
+        delta.specs[row.name] = SpecRecord(row.name, row.owner, row.url, row.route, status, row.version)
+    # A key that an earlier release made has no change of its own on record.
+    if delta.keys or not generation:
+        for row in await connection.execute(_KEYS if generation else select(keys), since):
+            delta.keys[row.id] = _key_record(row)
     return delta
 
 
+def _bridge_record(row: Any) -> BridgeRecord:
+    fields = dict(row._mapping)
+    return BridgeRecord(text=fields.pop("manifest").decode(), **fields)
+
+
 def _key_record(row: Any) -> KeyRecord:
-    scopes = Scopes.model_validate(row.scopes) if row.scopes else UNLIMITED
+    scopes = _scopes(json.dumps(row.scopes)) if row.scopes else UNLIMITED
     client = row.client and ClientGrant(
         **row.client | {"earlier": tuple(EarlierTokens(*tokens) for tokens in row.client["earlier"])}
     )
     return KeyRecord(**{**row._mapping, "scopes": scopes, "client": client})
+
+
+@lru_cache(maxsize=1024)
+def _scopes(stored: str) -> Scopes:
+    """Keys with the same scopes share them, so that what they may see is found by identity."""
+    return Scopes.model_validate_json(stored)
 
 
 def _route_record(row: Any, vault: Vault) -> RouteRecord:

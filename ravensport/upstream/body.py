@@ -16,22 +16,22 @@ class UnreadableEncoding(aiohttp.ClientError):
     pass
 
 
-async def read_body(response: aiohttp.ClientResponse, limit: int) -> bytes:
+async def read_body(content: aiohttp.StreamReader, content_encoding: str, limit: int) -> bytes:
     """At most `limit` bytes, decompressed."""
-    declared = ",".join(response.headers.getall("content-encoding", ())).lower().replace(",", " ").split()
+    declared = content_encoding.lower().replace(",", " ").split()
     # Some servers put a charset or "none" in this header.
-    encodings = [name for name in declared if name in _INFLATED | _UNREADABLE]
+    encodings = [name for name in declared if name in _INFLATED or name in _UNREADABLE]
     if not encodings:
-        if response.content.is_eof():
-            return response.content.read_nowait(limit)
+        if content.is_eof():
+            return b"" if content.at_eof() else content.read_nowait(limit)
         body = bytearray()
-        while len(body) < limit and (piece := await response.content.read(limit - len(body))):
+        while len(body) < limit and (piece := await content.read(limit - len(body))):
             body += piece
         return bytes(body)
-    if (len(encodings) > 1 or encodings[0] in _UNREADABLE) and await response.content.read(1):
+    if (len(encodings) > 1 or encodings[0] in _UNREADABLE) and await content.read(1):
         raise UnreadableEncoding
     try:
-        return await _inflate(response.content, encodings[0], limit)
+        return await _inflate(content, encodings[0], limit)
     except zlib.error:
         raise aiohttp.ClientPayloadError from None
 

@@ -2,23 +2,26 @@
 
 import asyncio
 import re
-from dataclasses import dataclass
+import time
+from collections.abc import Awaitable, Callable
+from dataclasses import dataclass, replace
 from urllib.parse import quote, urljoin, urlsplit
 
 from yarl import URL
 
 from ravensport.model.documents.text import decode
-from ravensport.model.exchange.answer import NoAnswer
+from ravensport.model.exchange.answer import Answer, NoAnswer
 from ravensport.model.exchange.redaction import Redactor
-from ravensport.model.exchange.request import Request
+from ravensport.model.exchange.request import CallRefused, Request
 from ravensport.model.problems import Refused
-from ravensport.model.routes.model import Route, full_url, origin_of
+from ravensport.model.routes.target import Target, full_url, origin_of
 from ravensport.model.stored_spec import MAX_SPEC_BYTES, too_large
-from ravensport.upstream.sender import Sender
-from ravensport.upstream.signing import redactor_for
 
 _MAX_REDIRECTS = 5
 _ACCEPT = ("Accept", "application/json, application/yaml;q=0.9, */*;q=0.5")
+
+
+Send = Callable[[Request, Target, int, float], Awaitable[Answer]]
 
 
 @dataclass(frozen=True, slots=True)
@@ -48,39 +51,35 @@ def _sendable(text: str) -> str:
 
 
 async def download_spec(
-    sender: Sender,
-    address: str,
-    *,
-    route: Route | None = None,
-    redactor: Redactor | None = None,
-    etag: str | None = None,
-    seconds: float = 60,
+    send: Send, address: str, *, own: Target | None = None, etag: str | None = None, seconds: float = 60
 ) -> Download | None:
-    """None if the spec still has this ETag. A route's credentials go to that route's origin alone."""
+    """None if the spec still has this ETag. The credentials of `own` go to that one origin alone."""
     url = parse_spec_url(address)
-    redactor = redactor or (redactor_for(route) if route else Redactor())
+    redactor = own.redactor if own else Redactor()
     headers = (_ACCEPT, *([("If-None-Match", etag)] if etag else []))
-    deadline = asyncio.get_running_loop().time() + seconds
+    deadline = time.monotonic() + seconds
     for _ in range(_MAX_REDIRECTS + 1):
-        left = round(max(deadline - asyncio.get_running_loop().time(), 0.1), 1)
-        own = route if route and route.origin == origin_of(url) else Route(base_url=str(origin_of(url)))
+        target = Target(origin_of(url), seconds, redactor=redactor)
+        if own and own.origin == target.origin:
+            target = replace(own, prefix="", timeout_s=seconds)
         try:
-            request = Request("GET", url.raw_path_qs, (), headers)
-            answer = await sender.send(request, own.at_origin(timeout_s=left), MAX_SPEC_BYTES + 1)
-        except NoAnswer as failure:
+            answer = await send(
+                Request("GET", url.raw_path_qs, (), headers), target, MAX_SPEC_BYTES + 1, deadline
+            )
+        except (NoAnswer, CallRefused) as failure:
             raise _failed(redactor.redact(str(failure))) from None
+        redactor = answer.redactor
         if answer.status == 304 and etag:
             return None
         if len(answer.body) > MAX_SPEC_BYTES:
             raise too_large()
         if answer.is_success:
-            content = (
-                await asyncio.to_thread(_without_secrets, answer.body, redactor) if route else answer.body
-            )
+            content = await asyncio.to_thread(_without_secrets, answer.body, redactor) if own else answer.body
             return Download(content, answer.headers.get("etag"))
         if not answer.is_redirect:
             raise _failed(
                 f"{url.host} answered HTTP {answer.status}. Check the URL, and whether it needs a credential."
+                + (f" {answer.advice}" if answer.advice else "")
             )
         url = _next_url(url, answer.headers["location"])
     raise _failed(f"It redirects more than {_MAX_REDIRECTS} times.")

@@ -6,7 +6,7 @@ import os
 import aiohttp
 
 from ravensport.model.exchange.answer import Stage
-from ravensport.model.routes.model import Route
+from ravensport.model.routes.target import Target
 from ravensport.runtime.settings import in_container
 from ravensport.upstream.body import UnreadableEncoding
 from ravensport.upstream.network import proxy_for
@@ -27,49 +27,49 @@ def stage_of(error: BaseException) -> Stage:
     return "tls" if isinstance(error, aiohttp.ClientSSLError) else "connection"
 
 
-def explain(error: BaseException, route: Route, *, connected: bool, answering: bool) -> str:
-    host = route.origin.authority
+def explain(error: BaseException, target: Target, *, connected: bool, answering: bool) -> str:
+    host = target.origin.authority
     if isinstance(error, TimeoutError):
         stage = "answer" if connected else "accept a connection"
         if answering:
             stage = "finish its answer"
-        return f"Timed out: {host} did not {stage} within {route.timeout_s:g} s."
+        return f"Timed out: {host} did not {stage} within {target.timeout_s:g} s."
     if isinstance(error, aiohttp.ClientConnectorCertificateError):
-        return _explain_certificate(error.certificate_error, route)
+        return _explain_certificate(error.certificate_error, target)
     if isinstance(error, aiohttp.ClientSSLError):
         return f"The TLS handshake with {host} failed. Check that it speaks https on that port."
     if isinstance(error, aiohttp.ClientProxyConnectionError | aiohttp.ClientHttpProxyError):
         return f"The proxy did not connect to {host}. {_CHECK_PROXY}"
     if stage_of(error) == "name":
-        if proxy_for(route.origin):
+        if proxy_for(target.origin):
             return f"The proxy's name could not be resolved. {_CHECK_PROXY}"
-        return f"The name {route.origin.host} could not be resolved. Check the route's addresses."
+        return f"The name {target.origin.host} could not be resolved. Check the route's addresses."
     if not connected:
         code = getattr(error, "errno", None) or 0
         reason = os.strerror(code) if code in errno.errorcode else "Connection refused or unreachable"
-        hint = _CONTAINER_HINT if route.is_loopback and in_container() else ""
+        hint = _CONTAINER_HINT if target.is_loopback and in_container() else ""
         return f"Could not connect to {host}: {reason.lower()}.{hint}"
     return _explain_bad_answer(error, host, answering=answering)
 
 
-def _explain_certificate(error: Exception, route: Route) -> str:
+def _explain_certificate(error: Exception, target: Target) -> str:
     reason = getattr(error, "verify_message", "it is not trusted").rstrip(".")
     code = getattr(error, "verify_code", None)
     if code in _OTHER_HOST:
         cure = "Use a name that the certificate lists, or have it issued for this one."
     elif code not in _UNKNOWN_ISSUER:
         cure = "The certificate or its CA has to be issued anew, unless the gateway's clock is wrong."
-    elif route.ca_pem:
+    elif target.ca_pem:
         cure = "It does not lead to the CA that the route trusts. Give the one that issued it."
     else:
         cure = "If a private CA issued it, the route's ca_file or ca_pem must hold that one."
-    return f"The TLS certificate of {route.origin.authority} was refused: {reason}. {cure}"
+    return f"The TLS certificate of {target.origin.authority} was refused: {reason}. {cure}"
 
 
 def _explain_bad_answer(error: BaseException, host: str, *, answering: bool) -> str:
     if isinstance(error, UnreadableEncoding):
         return f"The answer of {host} is compressed in an encoding other than gzip or deflate."
-    if isinstance(error, aiohttp.ClientResponseError):
+    if isinstance(error, aiohttp.ClientResponseError | aiohttp.http.HttpProcessingError) and not answering:
         return f"The answer of {host} was not valid HTTP, or had oversized headers."
     if answering:
         return f"The answer of {host} broke off or was corrupt: the connection closed before it was complete."

@@ -9,7 +9,7 @@ from functools import lru_cache
 from yarl import URL
 
 from ravensport.model.exchange.answer import NoAnswer
-from ravensport.model.routes.model import full_url, is_loopback
+from ravensport.model.routes.target import full_url, is_loopback
 
 
 @lru_cache(maxsize=256)

@@ -26,8 +26,8 @@ from ravensport.model.routes.grants import Grant
 from ravensport.model.routes.model import Route
 from ravensport.model.routes.oauth_rules import endpoint_fault
 from ravensport.model.routes.providers import Endpoints
+from ravensport.model.routes.target import Target, origin_of
 from ravensport.upstream.sender import Sender
-from ravensport.upstream.signing import redactor_for
 
 DEVICE_GRANT = "urn:ietf:params:oauth:grant-type:device_code"
 
@@ -223,12 +223,10 @@ class Provider:
     ) -> Answer:
         url = URL(address)
         # The route's private CA is trusted beside the system's, as its provider may be a public one.
-        provider = Route(base_url=str(url.origin()), timeout_s=seconds)
+        provider = Target(origin_of(url), seconds, extra_ca=self._route.ca_pem)
         request = Request(method, url.raw_path_qs, (), (("Accept", media.JSON), *headers), body)
         try:
-            return await self._sender.send(
-                request, provider, MAX_BODY_BYTES, extra_ca=self._route.ca_pem, fresh=True
-            )
+            return await self._sender.send(request, provider, MAX_BODY_BYTES, fresh=True)
         except NoAnswer as failure:
             raise ProviderError(str(failure)) from None
 
@@ -246,7 +244,7 @@ class Provider:
         # GitHub reports its errors under status 200.
         if answer.is_success and not document.get("error"):
             return document
-        redact = redactor_for(self._route).including([Secret(value) for value in sent]).redact
+        redact = self._route.target.redactor.including([Secret(value) for value in sent]).redact
         said = ": ".join(str(document[name]) for name in ("error", "error_description") if document.get(name))
         code = str(document.get("error", ""))
         # What an overloaded provider says is no verdict on the grant.

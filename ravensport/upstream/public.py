@@ -79,7 +79,9 @@ async def _content(response: aiohttp.ClientResponse) -> bytes:
     try:
         if response.status != 200:
             raise NotFetched(f"its address answered HTTP {response.status}, and no redirect is followed")
-        return await read_body(response, MAX_DOCUMENT_BYTES + 1)
+        return await read_body(
+            response.content, response.headers.get("content-encoding", ""), MAX_DOCUMENT_BYTES + 1
+        )
     finally:
         # A polite TLS close would let the stranger keep the socket open past the time limit.
         if response.connection and response.connection.transport:

@@ -1,141 +1,139 @@
-"""Sends one request, on a pooled connection and under one deadline."""
+"""Sends one request, on a pooled connection and under one deadline.
+
+aiohttp connects, pools, writes and parses. Its session is left out: it costs as much as all the rest of a
+call, repeats a PUT or DELETE whose connection drops, and doesn't tell whether a request has left.
+"""
 
 import asyncio
-from contextvars import ContextVar
-from dataclasses import dataclass
-from ssl import SSLContext
-from typing import Any
+import time
+from collections.abc import Callable
+from functools import lru_cache
 from weakref import WeakSet
 
 import aiohttp
-from aiohttp.connector import Connection
+from aiohttp.client_proto import ResponseHandler
+from aiohttp.http import HttpProcessingError, RawResponseMessage, StreamWriter
 from yarl import URL
 
 from ravensport import __version__
 from ravensport.model.exchange.answer import Answer, NoAnswer
 from ravensport.model.exchange.request import Request
-from ravensport.model.routes.model import Route
+from ravensport.model.routes.target import Target
 from ravensport.upstream.body import ACCEPTED_ENCODINGS, read_body
 from ravensport.upstream.failures import explain, stage_of
 from ravensport.upstream.network import proxy_for, tls_context
-from ravensport.upstream.signing import sign
 
 _MAX_HEADER_BYTES = 64 * 1024
-
-
-@dataclass(slots=True)
-class _Progress:
-    connected: bool = False
-    reused: bool = False
-    status: int | None = None
-
-
-_progress: ContextVar[_Progress] = ContextVar("progress")
-
-
-class _Connector(aiohttp.TCPConnector):
-    """Records whether a request got a connection, and whether that one had been used before."""
-
-    def __init__(self, *, pooled: bool) -> None:
-        super().__init__(limit=0, force_close=not pooled)
-        self._used: WeakSet[object] = WeakSet()
-
-    async def connect(self, *args: Any, **kwargs: Any) -> Connection:
-        connection = await super().connect(*args, **kwargs)
-        progress = _progress.get()
-        progress.connected, progress.reused = True, connection.protocol in self._used
-        self._used.add(connection.protocol)
-        return connection
-
-
-class _Dropped(aiohttp.ClientError):
-    """A lost connection, under a name that aiohttp doesn't retry. It would repeat a PUT or DELETE."""
-
-
-async def _never_retry(
-    request: aiohttp.ClientRequest, send: aiohttp.ClientHandlerType
-) -> aiohttp.ClientResponse:
-    await asyncio.sleep(0)  # Calls that are ready together write together, which costs less.
-    try:
-        return await send(request)
-    except aiohttp.ClientConnectorError:
-        raise
-    except (aiohttp.ClientOSError, aiohttp.ServerDisconnectedError, aiohttp.ClientConnectionResetError):
-        raise _Dropped from None
+_HEADERS = {"User-Agent": f"RavensPort/{__version__}", "Accept-Encoding": ACCEPTED_ENCODINGS}
+_NO_TIMEOUT = aiohttp.ClientTimeout(total=None)
+_DROPPED = (aiohttp.ClientOSError, aiohttp.ServerDisconnectedError, aiohttp.ClientConnectionResetError)
+_FAILURES = (aiohttp.ClientError, HttpProcessingError, OSError, UnicodeError)
 
 
 class Sender:
     def __init__(self) -> None:
-        self._pooled = _session(pooled=True)
-        # Where one pooled connection has gone stale, its neighbours probably have too.
-        self._fresh = _session(pooled=False)
+        self._pooled = aiohttp.TCPConnector(limit=0)
+        self._fresh = aiohttp.TCPConnector(limit=0, force_close=True)
+        self._used: WeakSet[ResponseHandler] = WeakSet()
+        self._endpoint = lru_cache(maxsize=1024)(_endpoint)
 
     async def aclose(self) -> None:
         await self._pooled.close()
         await self._fresh.close()
 
     async def send(
-        self, request: Request, route: Route, limit: int, *, extra_ca: str | None = None, fresh: bool = False
+        self,
+        request: Request,
+        target: Target,
+        limit: int,
+        deadline: float | None = None,
+        admit: Callable[[], None] | None = None,
+        *,
+        fresh: bool = False,
     ) -> Answer:
         """The answer, with at most `limit` bytes of its body; or `NoAnswer`.
 
-        `extra_ca` is trusted beside the system's. `fresh` takes a new connection, which cannot be stale.
+        `admit` can refuse the request just before it leaves.
+        `fresh` takes a connection that cannot be stale.
         """
-        signed = sign(request, route)
-        tls = (
-            tls_context(route.ca_pem, extra_ca)
-            if route.origin.scheme == "https" or proxy_for(route.origin)
-            else True
-        )
-        _progress.set(progress := _Progress())
+        signed, started = target.sign(request), time.monotonic()
+        deadline = deadline or started + target.timeout_s
+        endpoint = self._endpoint(target.origin, target.ca_pem, target.extra_ca)
+        connection = head = None
+        is_reused = False
         try:
-            async with asyncio.timeout(route.timeout_s):
-                try:
-                    return await _exchange(self._fresh if fresh else self._pooled, signed, route, tls, limit)
-                except _Dropped:
-                    if request.is_write or not progress.reused:
-                        raise
-                    progress.connected = False
-                    return await _exchange(self._fresh, signed, route, tls, limit)
-        except (aiohttp.ClientError, aiohttp.http.HttpProcessingError, OSError, UnicodeError) as error:
-            cause = explain(error, route, connected=progress.connected, answering=progress.status is not None)
-            raise NoAnswer(
-                cause, sent=progress.connected, status=progress.status, stage=stage_of(error)
-            ) from None
+            async with asyncio.timeout(deadline - started):
+                connection = await (self._fresh if fresh else self._pooled).connect(endpoint, [], _NO_TIMEOUT)
+                protocol = connection.protocol
+                assert protocol is not None
+                if not (is_reused := protocol in self._used):
+                    self._used.add(protocol)
+                if admit:
+                    admit()
+                await _write(protocol, endpoint, target.prefix, signed, fresh=fresh)
+                while head is None:
+                    message, content = await protocol.read()
+                    head = message if message.code >= 200 or message.code == 101 else None
+                headers = _headers_of(head)
+                body = await read_body(content, headers.get("content-encoding", ""), limit)
+            # An API may answer before it has taken the whole request.
+            if content.at_eof() and protocol.transport and not protocol.transport.get_write_buffer_size():
+                connection.release()
+            reason = (head.reason or "").encode(errors="replace").decode()
+            return Answer(head.code, reason, headers, body, target.redactor, time.monotonic() - started)
+        except _FAILURES as error:
+            if not (is_reused and head is None and isinstance(error, _DROPPED) and not request.is_write):
+                sent, status, seconds = connection is not None, head and head.code, time.monotonic() - started
+                cause = explain(error, target, connected=sent, answering=head is not None)
+                raise NoAnswer(
+                    cause, sent=sent, status=status or None, stage=stage_of(error), seconds=seconds
+                ) from None
+        finally:
+            if connection and connection.transport:
+                # A polite close would wait for an API that has stopped reading.
+                connection.transport.abort()
+            if connection:
+                connection.close()
+        # The connection had gone stale, and its neighbours in the pool probably have too.
+        return await self.send(request, target, limit, deadline, admit, fresh=True)
 
 
-def _session(*, pooled: bool) -> aiohttp.ClientSession:
-    return aiohttp.ClientSession(
-        connector=_Connector(pooled=pooled),
-        cookie_jar=aiohttp.DummyCookieJar(),
-        headers={"User-Agent": f"RavensPort/{__version__}", "Accept-Encoding": ACCEPTED_ENCODINGS},
-        auto_decompress=False,
-        skip_auto_headers=["Content-Type"],
-        timeout=aiohttp.ClientTimeout(total=None),
-        middlewares=[_never_retry],
-        max_field_size=_MAX_HEADER_BYTES,
+def _endpoint(origin: URL, ca_pem: str | None, extra_ca: str | None) -> aiohttp.ClientRequest:
+    """What the connector needs to know of a request, with the headers that every request there has."""
+    proxy = proxy_for(origin)
+    tls = tls_context(ca_pem, extra_ca) if origin.scheme == "https" or proxy else True
+    return aiohttp.ClientRequest(
+        "GET", origin, headers=_HEADERS, proxy=URL(proxy) if proxy else None, ssl=tls
     )
 
 
-async def _exchange(
-    session: aiohttp.ClientSession, request: Request, route: Route, tls: SSLContext | bool, limit: int
-) -> Answer:
-    async with session.request(
-        request.method,
-        URL(route.root + request.target, encoded=True),
-        headers=request.headers,
-        data=request.body.content if request.body else None,
-        allow_redirects=False,
-        ssl=tls,
-        proxy=proxy_for(route.origin),
-    ) as response:
-        _progress.get().status = response.status
-        body = await read_body(response, limit)
-        if not response.content.at_eof():
-            response.close()
-        headers: dict[str, str] = {}
-        for raw_name, raw_value in response.raw_headers:
-            name, value = raw_name.decode("latin-1").lower(), raw_value.decode("utf-8", "replace")
-            headers[name] = f"{headers[name]}, {value}" if name in headers else value
-        reason = (response.reason or "").encode("utf-8", "replace").decode()
-        return Answer(response.status, reason, headers, response.charset, body)
+async def _write(
+    protocol: ResponseHandler, endpoint: aiohttp.ClientRequest, prefix: str, request: Request, *, fresh: bool
+) -> None:
+    protocol.set_response_params(
+        skip_payload=request.method == "HEAD",
+        read_until_eof=True,
+        auto_decompress=False,
+        max_field_size=_MAX_HEADER_BYTES,
+    )
+    headers = endpoint.headers.copy()
+    headers.update(request.headers)
+    content = request.body.content if request.body else b""
+    if content or request.is_write:
+        headers["Content-Length"] = str(len(content))
+    if fresh:
+        headers["Connection"] = "close"
+    origin = str(endpoint.url).rstrip("/") if endpoint.proxy and not endpoint.is_ssl() else ""
+    writer = StreamWriter(protocol, endpoint.loop)
+    await writer.write_headers(f"{request.method} {origin}{prefix + request.target or '/'} HTTP/1.1", headers)
+    if content:
+        await writer.write(content, drain=False)
+    writer.set_eof()
+
+
+def _headers_of(head: RawResponseMessage) -> dict[str, str]:
+    headers: dict[str, str] = {}
+    for raw_name, raw_value in head.raw_headers:
+        name, value = raw_name.decode("latin-1").lower(), raw_value.decode("utf-8", "replace")
+        headers[name] = f"{headers[name]}, {value}" if name in headers else value
+    return headers

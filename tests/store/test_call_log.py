@@ -1,6 +1,7 @@
 import asyncio
 import time
-from dataclasses import replace
+
+from msgspec.structs import replace
 
 from ravensport.store.call_log import CallLog, Tally
 from ravensport.store.opening import open_store

@@ -117,7 +117,13 @@ def age_grants(bridge, seconds):
         ]
         update = "UPDATE keys SET client = ?, expires_at = expires_at - ? WHERE id = ?"
         in_store(bridge.gateway, update, json.dumps(json.loads(stored) | aged), seconds, key_id)
-    bridge.gateway.new_key(bridge.slug, "a new key makes the gateway read them all again")
+    in_store(
+        bridge.gateway,
+        "UPDATE changes SET generation = (SELECT generation + 1 FROM clock)"
+        " WHERE name IN (SELECT id FROM keys WHERE slug = ?)",
+        bridge.slug,
+    )
+    bridge.gateway.new_key(bridge.slug, "a change makes the gateway read them again")
 
 
 def admin_token(gateway):

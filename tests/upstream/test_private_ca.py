@@ -3,6 +3,7 @@
 import asyncio
 import ssl
 import subprocess
+from dataclasses import replace
 from datetime import UTC, datetime
 
 import pytest
@@ -23,7 +24,7 @@ def status_from(serve, ca_pem=None, extra_ca=None):
     async def send(url):
         sender, route = Sender(), Route(base_url=url, ca_pem=ca_pem)
         try:
-            return await sender.send(Request("GET", "/"), route, 100, extra_ca=extra_ca)
+            return await sender.send(Request("GET", "/"), replace(route.target, extra_ca=extra_ca), 100)
         finally:
             await sender.aclose()
 

@@ -14,7 +14,7 @@ def download(address, route=None):
     async def run():
         sender = Sender()
         try:
-            return await download_spec(sender, address, route=route)
+            return await download_spec(sender.send, address, own=route and route.target)
         finally:
             await sender.aclose()
 

@@ -7,6 +7,7 @@ import re
 from collections import deque
 from collections.abc import Callable
 from contextlib import suppress
+from dataclasses import replace
 from typing import Any
 from urllib.parse import urljoin
 
@@ -16,12 +17,12 @@ from ravensport.model.exchange.encoding import as_json
 from ravensport.model.exchange.redaction import Redactor, Secret
 from ravensport.model.exchange.request import CallRefused
 from ravensport.model.routes.model import Route
+from ravensport.model.routes.target import Target
 from ravensport.model.stored_spec import SpecStatus
 from ravensport.specs.explorer.auth import credential_for
 from ravensport.specs.explorer.index import SpecIndex
 from ravensport.specs.explorer.tools import JOURNAL_ENTRIES
 from ravensport.upstream.sender import Sender
-from ravensport.upstream.signing import secrets_of
 
 logger = logging.getLogger(__name__)
 
@@ -46,29 +47,34 @@ class EnvironmentHost:
             for name, value in (secrets | settings.auth).items()
             for form in (value, value.rpartition(" ")[2])
         )
-        own_route = self._route(settings.base_url) if settings.base_url else None
-        self.cache = SpecCache(settings, sender, own_route, self.redactor)
+        self.cache = SpecCache(
+            settings, sender, self._target(settings.base_url) if settings.base_url else None
+        )
+        self._index: SpecIndex | None = None
 
     async def spec(self, *, refresh: bool = False) -> tuple[SpecIndex, SpecStatus]:
-        return await self.cache.open(refresh=refresh)
+        self._index, status = await self.cache.open(refresh=refresh)
+        return self._index, status
 
-    def route(self, index: SpecIndex) -> tuple[Route, Redactor]:
-        settings, spec = self._settings, index.spec
+    @property
+    def target(self) -> Target:
+        assert self._index
+        settings, spec = self._settings, self._index.spec
         try:
             # A relative server is relative to where the spec was fetched.
-            route = self._route(
+            target = self._target(
                 settings.base_url or urljoin(settings.source, next(iter(spec.servers), "") or "/")
             )
         except ValueError:
             raise CallRefused("The spec gives no usable server address. Set OPENAPI_BASE_URL.") from None
         # A refreshed spec may name another server, for which the kept credentials were not given.
-        if self._origin != str(route.origin):
-            self._origin, self._session = str(route.origin), {}
+        if self._origin != str(target.origin):
+            self._origin, self._session = str(target.origin), {}
         given = (
             (scheme, settings.auth.get(auth_suffix(name))) for name, scheme in spec.security_schemes.items()
         )
         credentials = [credential_for(scheme, value) for scheme, value in given if value]
-        return route.with_credentials(credentials), self.redactor.including(secrets_of(credentials))
+        return target.with_credentials(credentials)
 
     def how_to_supply(self, schemes: list[str]) -> str:
         variables = (
@@ -100,13 +106,10 @@ class EnvironmentHost:
         except OSError as error:
             logger.warning("A call is missing from the journal %s: %s.", path, error.strerror)
 
-    def _route(self, base_url: str) -> Route:
+    def _target(self, base_url: str) -> Target:
         settings = self._settings
         # Whoever writes an http address into their own client's configuration has chosen it.
-        allow_http = settings.base_url is not None
-        return Route(
-            base_url=base_url,
-            timeout_s=settings.timeout_seconds,
-            headers=settings.headers,
-            allow_http=allow_http,
+        route = Route(
+            base_url=base_url, timeout_s=settings.timeout_seconds, allow_http=bool(settings.base_url)
         )
+        return replace(route.target, headers=settings.headers, redactor=self.redactor)

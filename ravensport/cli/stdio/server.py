@@ -2,22 +2,22 @@
 
 import asyncio
 import logging
-from contextlib import aclosing, suppress
+from contextlib import AbstractContextManager, aclosing, nullcontext, suppress
 from typing import Any
 
 import mcp_types as types
 from mcp.server.lowlevel import Server
 from mcp.server.stdio import stdio_server
+from mcp.shared.exceptions import MCPError
 
 from ravensport import __version__
 from ravensport.cli.stdio.host import EnvironmentHost
 from ravensport.cli.stdio.settings import ExplorerSettings
-from ravensport.gateway.calls.run import Call, hop
-from ravensport.model.exchange.request import CallRefused
-from ravensport.model.exchange.results import Result
-from ravensport.server.mcp.protocol import complete, uncached, unknown
-from ravensport.specs.explorer.running import explore
-from ravensport.specs.explorer.tools import INSTRUCTIONS, ExplorerTool
+from ravensport.gateway.calls.run import Call, run_tool
+from ravensport.model.exchange.answer import Answer
+from ravensport.model.exchange.redaction import Redactor
+from ravensport.model.tool import Outgoing, no_such
+from ravensport.specs.explorer.tools import INSTRUCTIONS
 from ravensport.specs.subprocesses import collect_rarely
 from ravensport.upstream.sender import Sender
 
@@ -31,17 +31,21 @@ def serve_stdio(settings: ExplorerSettings) -> None:
 
 async def _serve(settings: ExplorerSettings) -> None:
     tools = settings.options.tools
+    listing = [tool.listing for tool in tools.values()]
     async with aclosing(Sender()) as sender:
         host = EnvironmentHost(settings, sender)
         host.cache.start()
 
         async def list_tools(context: object, params: object) -> Any:
-            return uncached({"tools": [tool.listing for tool in tools.values()]})
+            return {"tools": listing, "resultType": "complete", "ttlMs": 0, "cacheScope": "private"}
 
         async def call_tool(context: object, params: types.CallToolRequestParams) -> Any:
             if params.name not in tools:
-                raise unknown("tool", params.name, tools)
-            return complete((await _call(host, sender, tools[params.name], params.arguments or {})).as_mcp())
+                raise MCPError(types.INVALID_PARAMS, no_such("tool", params.name, tools))
+            call = await run_tool(
+                tools[params.name], params.arguments or {}, host, _OpenGate(sender, host.redactor)
+            )
+            return call.result.as_mcp() | {"resultType": "complete"}
 
         server: Server[Any] = Server(
             settings.server_name,
@@ -54,15 +58,24 @@ async def _serve(settings: ExplorerSettings) -> None:
             await server.run(reader, writer, server.create_initialization_options())
 
 
-async def _call(
-    host: EnvironmentHost, sender: Sender, tool: ExplorerTool, arguments: dict[str, Any]
-) -> Result:
-    try:
-        step = await explore(host, tool, arguments)
-        if isinstance(step, Result):
-            return step
-        await hop(sender, step, call := Call())
-    except CallRefused as refusal:
-        return Result(host.redactor.redact(str(refusal)), is_error=True)
-    assert call.result
-    return call.result
+class _OpenGate:
+    """The one local client has no limits, approvals or log."""
+
+    def __init__(self, sender: Sender, redactor: Redactor) -> None:
+        self._sender = sender
+        self._redactor = redactor
+
+    async def enter(self) -> None:
+        pass
+
+    async def admit(self, outgoing: Outgoing) -> AbstractContextManager[None]:
+        return nullcontext()
+
+    async def send(self, outgoing: Outgoing, limit: int) -> Answer:
+        return await self._sender.send(outgoing.plan.request, outgoing.target, limit)
+
+    def redact(self, text: str) -> str:
+        return self._redactor.redact(text)
+
+    def record(self, call: Call) -> None:
+        pass

@@ -11,10 +11,9 @@ from typing import Any
 
 from ravensport.cli.stdio.settings import ExplorerSettings, auth_suffix
 from ravensport.gateway.config.file import stamp
-from ravensport.model.exchange.redaction import Redactor
 from ravensport.model.exchange.request import CallRefused
 from ravensport.model.problems import Refused
-from ravensport.model.routes.model import Route
+from ravensport.model.routes.target import Target
 from ravensport.model.stored_spec import PackedSpec, SpecStatus
 from ravensport.specs.explorer.danger import idle_rules
 from ravensport.specs.explorer.index import SpecIndex
@@ -27,14 +26,11 @@ logger = logging.getLogger(__name__)
 
 
 class SpecCache:
-    def __init__(
-        self, settings: ExplorerSettings, sender: Sender, route: Route | None, redactor: Redactor
-    ) -> None:
-        """The route's headers go with the download, if the spec is on its origin."""
+    def __init__(self, settings: ExplorerSettings, sender: Sender, target: Target | None) -> None:
+        """The target's headers go with the download, if the spec is on its origin."""
         self._settings = settings
         self._sender = sender
-        self._route = route
-        self._redactor = redactor
+        self._target = target
         self._is_url = settings.source.lower().startswith(("http://", "https://"))
         self._file = settings.cache_dir / f"spec-{digest_of_spec(settings.source.encode())[:16]}.cache"
         self._status = SpecStatus()
@@ -93,10 +89,9 @@ class SpecCache:
         settings = self._settings
         etag = self._status.etag if self._index else None
         download = await download_spec(
-            self._sender,
+            self._sender.send,
             settings.source,
-            route=self._route,
-            redactor=self._redactor,
+            own=self._target,
             etag=etag,
             seconds=settings.timeout_seconds,
         )

@@ -4,14 +4,15 @@ import asyncio
 import json
 import time
 from collections.abc import Callable
-from dataclasses import asdict, replace
+from dataclasses import asdict, dataclass
 from typing import Any
 
-from ravensport.gateway.calls.preview import Preview, preview
-from ravensport.gateway.calls.run import Outgoing
-from ravensport.gateway.snapshot import Caller, Snapshot
+from ravensport.gateway.snapshot import BoundTool, LiveBridge, LiveRoute, Principal, Snapshot
 from ravensport.model.exchange.bodies import JsonBody
-from ravensport.model.exchange.request import CallRefused
+from ravensport.model.exchange.encoding import escape
+from ravensport.model.exchange.redaction import REDACTED, Redactor
+from ravensport.model.exchange.request import CallRefused, Held
+from ravensport.model.tool import Outgoing
 from ravensport.store.approvals import MAX_PENDING_PER_KEY, Approval, ApprovalFacts, ApprovalStore, Setup
 from ravensport.store.call_log import CallLog
 from ravensport.store.records import CallRecord
@@ -28,8 +29,27 @@ _REFUSALS = {
 }
 
 
-class Held(CallRefused):
-    """The call waits for a person."""
+@dataclass(frozen=True, slots=True)
+class Preview:
+    """A request as a person is shown it: exactly what goes out, with the secrets masked."""
+
+    method: str
+    url: str
+    headers: dict[str, str]
+    body: str | None
+
+
+def preview(outgoing: Outgoing, redactor: Redactor | None = None) -> Preview:
+    def show(text: str) -> str:
+        return (redactor or outgoing.target.redactor).redact(text.replace(escape(REDACTED), REDACTED))
+
+    signed = outgoing.target.sign(outgoing.plan.request, masked=True)
+    return Preview(
+        signed.method,
+        show(outgoing.target.root + signed.target),
+        {name: show(value) for name, value in signed.headers},
+        show(signed.body.content.decode(errors="backslashreplace")) if signed.body else None,
+    )
 
 
 class Approvals:
@@ -38,26 +58,25 @@ class Approvals:
         self._log = log
         self._snapshot = snapshot
 
-    async def check(self, caller: Caller, tool: str, outgoing: Outgoing, *, spend: bool) -> None:
+    async def check(self, principal: Principal, bound: BoundTool, outgoing: Outgoing, *, spend: bool) -> None:
         """Return if a person has approved the request. If nobody has decided yet, hold it."""
         plan = outgoing.plan
         facts = ApprovalFacts(
-            caller.bridge.slug,
-            caller.key.name,
-            tool,
+            bound.bridge.slug,
+            principal.name,
+            bound.name,
             plan.request.method,
             plan.path_template,
-            _setup(caller),
+            _setup(bound.bridge, bound.route),
             time.time(),
         )
         # Masking all that a model calls a credential would let it hide any part of its request.
-        outgoing = replace(outgoing, redactor=caller.route.redactor)
-        exact, shown = await asyncio.to_thread(_describe, facts, outgoing)
-        verdict, approval_id = await self._store.use_or_hold(caller.key.id, exact, facts, shown, spend=spend)
+        exact, shown = await asyncio.to_thread(_describe, facts, outgoing, bound.route.target.redactor)
+        verdict, approval_id = await self._store.use_or_hold(principal.id, exact, facts, shown, spend=spend)
         if verdict == "pending":
             raise Held(
                 "This call needs a person's approval, so nothing was sent. Ask the user to open"
-                f" {caller.address}/admin/approvals/{approval_id} and approve it. Once they have,"
+                f" {principal.address}/admin/approvals/{approval_id} and approve it. Once they have,"
                 " repeat the call with exactly the same arguments, within 15 minutes."
             )
         if verdict != "approved":
@@ -69,8 +88,8 @@ class Approvals:
         return [
             approval
             for approval in await self._store.pending()
-            if approval.facts.bridge in snapshot.bridges
-            and approval.facts.setup == _setup(snapshot.operator(approval.facts.bridge))
+            if (bridge := snapshot.bridges.get(approval.facts.bridge))
+            and approval.facts.setup == _setup(bridge, snapshot.routes[bridge.record.route])
         ]
 
     async def find(self, approval_id: str) -> tuple[Approval, Preview] | None:
@@ -108,26 +127,26 @@ class Approvals:
         return True
 
 
-def needs_approval(caller: Caller, outgoing: Outgoing) -> bool:
-    mode = caller.bridge.record.approval
-    if mode == "none" or caller.is_operator:
+def needs_approval(principal: Principal, bound: BoundTool, outgoing: Outgoing) -> bool:
+    mode = bound.bridge.record.approval
+    if mode == "none" or principal.key is None:
         return False
     return outgoing.is_destructive if mode == "destructive" else not outgoing.is_read_only
 
 
-def _setup(caller: Caller) -> Setup:
-    route = caller.route.record
-    connected_at = route.grant.connected_at if route.grant else None
-    return Setup(caller.bridge.record.version, route.version, connected_at)
+def _setup(bridge: LiveBridge, route: LiveRoute) -> Setup:
+    grant = route.record.grant
+    return Setup(bridge.record.version, route.record.version, grant.connected_at if grant else None)
 
 
-def _describe(facts: ApprovalFacts, outgoing: Outgoing) -> tuple[bytes, dict[str, Any]]:
+def _describe(facts: ApprovalFacts, outgoing: Outgoing, redactor: Redactor) -> tuple[bytes, dict[str, Any]]:
     """The request as bytes to compare, and as a person is shown it."""
     request = outgoing.plan.request
     body = request.body
     # A model may repeat an object's members in another order.
     content = body.value if isinstance(body, JsonBody) else body and body.content.hex()
-    credentials = [outgoing.route.public()["credentials"], outgoing.route.secrets()]
+    own = outgoing.target.credentials
+    credentials = [[found.public() for found in own], [found.stored_secrets() for found in own]]
     exact = [
         asdict(facts.setup),
         facts.tool,
@@ -138,4 +157,4 @@ def _describe(facts: ApprovalFacts, outgoing: Outgoing) -> tuple[bytes, dict[str
         content,
         credentials,
     ]
-    return json.dumps(exact, sort_keys=True).encode(), asdict(preview(outgoing))
+    return json.dumps(exact, sort_keys=True).encode(), asdict(preview(outgoing, redactor))

@@ -1,83 +1,103 @@
-"""A planned request, sent and rendered. Manifest tools and the explorer, on either transport, end here."""
+"""One tool call, from top to bottom. The gateway and stdio both run it, each with its own host and gate."""
 
 import asyncio
-import time
-from collections.abc import Awaitable, Callable
-from dataclasses import dataclass
+from collections.abc import Awaitable
+from contextlib import AbstractContextManager
+from typing import Any, Protocol
 
-from ravensport.gateway.calls.stages import next_stage
+from msgspec import Struct
+
 from ravensport.model.exchange.answer import Answer, NoAnswer
 from ravensport.model.exchange.content import read_limit
-from ravensport.model.exchange.redaction import Redactor
-from ravensport.model.exchange.request import Plan
-from ravensport.model.exchange.results import Result, render, render_failure
-from ravensport.model.routes.model import Route
-from ravensport.store.records import Outcome
-from ravensport.upstream.sender import Sender
+from ravensport.model.exchange.request import CallRefused, Held
+from ravensport.model.exchange.results import Result, render_failure
+from ravensport.model.tool import AnyHost, Outgoing, Tool
+from ravensport.store.records import Outcome, StoreUnavailable
 
+_NO_STORE = "The gateway cannot reach its database, which this call needs. Nothing was sent. Try again soon."
 _NARROWED_ON_LOOP_BYTES = 64 * 1024
 
 _follow_ups: set[asyncio.Future[None]] = set()
 
 
-@dataclass(frozen=True, slots=True)
-class Outgoing:
-    plan: Plan
-    route: Route
-    """With the credentials that this request takes."""
-    redactor: Redactor
-    is_read_only: bool = False
-    is_destructive: bool = False
-    render: Callable[[Plan, Answer, Redactor], Result] = render
-    afterwards: Callable[[Answer | None, Redactor], Awaitable[None]] | None = None
-    """Called once the request may have reached the API, with its answer if one came."""
+class Call(Struct, frozen=True):
+    """How a call ended."""
 
-
-@dataclass(slots=True)
-class Call:
-    """How far a call came."""
-
-    result: Result | None = None
+    outcome: Outcome
+    result: Result
     outgoing: Outgoing | None = None
-    outcome: Outcome = "cancelled"
     status: int | None = None
     size: int = 0
     upstream_seconds: float | None = None
 
 
-async def hop(sender: Sender, outgoing: Outgoing, call: Call) -> None:
-    plan, redactor = outgoing.plan, outgoing.redactor
+class Gate(Protocol):
+    """What stands between one call and its API."""
+
+    async def enter(self) -> None:
+        """Count the call against its caller's rate."""
+
+    async def admit(self, outgoing: Outgoing) -> AbstractContextManager[None]:
+        """Wait for whatever the request must wait for. It keeps its place within the context."""
+
+    async def send(self, outgoing: Outgoing, limit: int) -> Answer: ...
+
+    def redact(self, text: str) -> str: ...
+
+    def record(self, call: Call) -> None: ...
+
+
+async def run_tool(tool: Tool[AnyHost], arguments: dict[str, Any], host: AnyHost, gate: Gate) -> Call:
+    outgoing = None
     try:
-        answer = await _send(sender, outgoing, call)
+        await gate.enter()
+        step = await tool.prepare(arguments, host)
+        if isinstance(step, Result):
+            call = Call("ok", step)
+        else:
+            outgoing = step
+            with await gate.admit(outgoing):
+                answer = await _send(gate, outgoing)
+            result = await _shape(outgoing, answer)
+            outcome: Outcome = "upstream_error" if result.is_error else "ok"
+            call = Call(outcome, result, outgoing, answer.status, len(answer.body), answer.seconds)
+    except NoAnswer as failure:
+        assert outgoing
+        result = render_failure(outgoing.plan, failure, outgoing.target.redactor)
+        call = Call("failed", result, outgoing, failure.status, 0, failure.seconds)
+    except (CallRefused, StoreUnavailable) as refusal:
+        reason = _NO_STORE if isinstance(refusal, StoreUnavailable) else gate.redact(str(refusal))
+        call = Call(
+            "held" if isinstance(refusal, Held) else "refused", Result(reason, is_error=True), outgoing
+        )
+    except BaseException as error:
+        gate.record(Call("failed" if isinstance(error, Exception) else "cancelled", Result(""), outgoing))
+        raise
+    gate.record(call)
+    return call
+
+
+async def _send(gate: Gate, outgoing: Outgoing) -> Answer:
+    sending = gate.send(outgoing, read_limit(outgoing.plan.narrowing) + outgoing.target.redactor.margin + 1)
+    if outgoing.afterwards is None:
+        return await sending
+    try:
+        answer = await sending
     except asyncio.CancelledError:
-        if outgoing.afterwards:
-            _despite_cancelling(outgoing.afterwards(None, redactor))
+        _despite_cancelling(outgoing.afterwards(None))
         raise
     except NoAnswer as failure:
-        call.result = render_failure(plan, failure, redactor)
-        call.outcome, call.status = "failed", failure.status
-        if failure.sent and outgoing.afterwards:
-            await _despite_cancelling(outgoing.afterwards(None, redactor))
-        return
-    await next_stage()
-    call.status, call.size = answer.status, len(answer.body)
-    if outgoing.afterwards:
-        await _despite_cancelling(outgoing.afterwards(answer, redactor))
-    if plan.narrowing and call.size > _NARROWED_ON_LOOP_BYTES:
-        call.result = await asyncio.to_thread(outgoing.render, plan, answer, redactor)
-    else:
-        call.result = outgoing.render(plan, answer, redactor)
-    call.outcome = "upstream_error" if call.result.is_error else "ok"
+        if failure.sent:
+            await _despite_cancelling(outgoing.afterwards(None))
+        raise
+    await _despite_cancelling(outgoing.afterwards(answer))
+    return answer
 
 
-async def _send(sender: Sender, outgoing: Outgoing, call: Call) -> Answer:
-    limit = read_limit(outgoing.plan.narrowing) + outgoing.redactor.margin + 1
-    await next_stage()
-    started = time.perf_counter()
-    try:
-        return await sender.send(outgoing.plan.request, outgoing.route, limit)
-    finally:
-        call.upstream_seconds = (call.upstream_seconds or 0) + time.perf_counter() - started
+async def _shape(outgoing: Outgoing, answer: Answer) -> Result:
+    if outgoing.plan.narrowing and len(answer.body) > _NARROWED_ON_LOOP_BYTES:
+        return await asyncio.to_thread(outgoing.render, outgoing.plan, answer)
+    return outgoing.render(outgoing.plan, answer)
 
 
 def _despite_cancelling(follow_up: Awaitable[None]) -> Awaitable[None]:

@@ -21,8 +21,8 @@ from ravensport.gateway.state import State
 from ravensport.model.problems import Problem
 from ravensport.runtime.background import every
 from ravensport.runtime.settings import SetupError
-from ravensport.store.database import StoreUnavailable
 from ravensport.store.encrypted import SealedValues, read_sealed, write_sealed
+from ravensport.store.records import StoreUnavailable
 
 logger = logging.getLogger(__name__)
 

@@ -60,20 +60,19 @@ async def create_grant(change: Change, consent: Consent) -> IssuedTokens:
     return tokens
 
 
-async def end_grant(change: Change, snapshot: Snapshot, slug: str, key_id: str) -> None:
-    for key in snapshot.keys.get(slug, {}).values():
-        if key.id == key_id:
-            await change.delete_key(key)
+async def end_grant(change: Change, snapshot: Snapshot, key_id: str) -> None:
+    if key := snapshot.keys.get(key_id):
+        await change.delete_key(key)
 
 
 def grant_of_refresh_token(snapshot: Snapshot, slug: str, token: str) -> KeyRecord | None:
     """The grant that it belongs to, even if it is an old one: all of a grant's start alike."""
     family = digest_of(_family(token))
-    keys = snapshot.keys.get(slug, {}).values()
-    return next(
-        (key for key in keys if key.client and key.client.family_digest == family and not key.is_expired),
-        None,
+    key = snapshot.keys_by_digest.get(family)
+    is_its = (
+        key and key.slug == slug and key.client and key.client.family_digest == family and not key.is_expired
     )
+    return key if is_its else None
 
 
 async def refresh_grant(state: State, slug: str, token: str) -> IssuedTokens | None:

@@ -34,5 +34,7 @@ async def revoke_key(
 ) -> None:
     async with state.change() as (change, snapshot):
         check_version("bridge", find("bridge", slug, snapshot.bridges).record, precondition)
-        keys = snapshot.keys[slug].values()
-        await change.delete_key(find("key", key_id, {key.id: key for key in keys}))
+        key = snapshot.keys.get(key_id)
+        if key is None or key.slug != slug:
+            key = find("key", key_id, {key.id: key for key in snapshot.keys_of(slug)})
+        await change.delete_key(key)

@@ -17,8 +17,7 @@ from ravensport.model.stored_spec import SpecStatus
 from ravensport.runtime.background import every
 from ravensport.specs.subprocesses import in_process
 from ravensport.store import specs as stored
-from ravensport.store.database import StoreUnavailable
-from ravensport.store.records import SpecRecord
+from ravensport.store.records import SpecRecord, StoreUnavailable
 
 if TYPE_CHECKING:
     from ravensport.specs.explorer.index import SpecIndex

@@ -2,6 +2,7 @@
 
 import time
 from dataclasses import dataclass, replace
+from functools import partial
 
 from ravensport.gateway.registry.bridges import route_named
 from ravensport.gateway.registry.errors import (
@@ -24,7 +25,7 @@ from ravensport.specs.subprocesses import in_process
 from ravensport.store.change import Change
 from ravensport.store.records import SpecRecord
 from ravensport.store.specs import operations_of
-from ravensport.upstream.download import Download, download_spec
+from ravensport.upstream.download import Download, Send, download_spec
 from ravensport.upstream.sender import Sender
 
 
@@ -38,10 +39,12 @@ class SpecFetcher:
         try:
             if live:
                 live.check_usable()
-            route = await self.tokens.authorized(live) if live else None
         except CallRefused as refusal:
             raise Refused.because("unreadable", str(refusal)) from None
-        return await download_spec(self.sender, record.url or "", route=route, etag=record.status.etag)
+        send: Send = partial(self.tokens.send, live) if live else self.sender.send
+        return await download_spec(
+            send, record.url or "", own=live.target if live else None, etag=record.status.etag
+        )
 
 
 async def put_spec(

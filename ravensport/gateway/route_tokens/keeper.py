@@ -7,17 +7,21 @@ from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import replace
 
+from msgspec import structs
+
 from ravensport.gateway.route_tokens.renewal import Renewal, change_grant
 from ravensport.gateway.snapshot import LiveRoute
 from ravensport.gateway.state import State
-from ravensport.model.exchange.request import CallRefused
+from ravensport.model.exchange.answer import Answer
+from ravensport.model.exchange.request import CallRefused, Request
 from ravensport.model.routes.grants import REJECTED, Grant, can_renew
-from ravensport.model.routes.model import Route
-from ravensport.store.database import StoreUnavailable
+from ravensport.model.routes.target import Target
+from ravensport.store.records import StoreUnavailable
 from ravensport.upstream.sender import Sender
 
 logger = logging.getLogger(__name__)
 
+_NOT_REPEATED = "The route's token was renewed. A write is never sent twice by itself: repeat the call."
 _SHUTDOWN_SECONDS = 30
 _STORE_RETRY_SECONDS = 0.25
 
@@ -39,6 +43,34 @@ class Tokens:
         if self._renewals:
             await asyncio.wait(self._renewals.values(), timeout=_SHUTDOWN_SECONDS)
 
+    async def send(
+        self,
+        route: LiveRoute,
+        request: Request,
+        target: Target,
+        limit: int,
+        deadline: float | None = None,
+        admit: Callable[[], None] | None = None,
+    ) -> Answer:
+        """Send with the route's token, if the target takes one. A 401 renews that, and repeats a read."""
+        if not target.needs_token:
+            return await self._sender.send(request, target, limit, deadline, admit)
+        deadline = deadline or time.monotonic() + target.timeout_s
+        grant = await self.current(route, deadline)
+        answer = await self._sender.send(request, target.with_tokens(*grant.tokens), limit, deadline, admit)
+        if grant.is_rejected and not answer.is_error:
+            await self._mark(route, grant, lambda accepted: replace(accepted, is_rejected=False))
+        if answer.status != 401:
+            return answer
+        try:
+            renewed = await self._after_rejection(route, grant, deadline)
+        except CallRefused as refusal:
+            return structs.replace(answer, advice=str(refusal))
+        if renewed is None or request.is_write:
+            return structs.replace(answer, advice=renewed and _NOT_REPEATED)
+        again = await self._sender.send(request, target.with_tokens(*renewed.tokens), limit, deadline, admit)
+        return structs.replace(again, seconds=answer.seconds + again.seconds)
+
     async def current(self, route: LiveRoute, deadline: float | None = None) -> Grant:
         """A grant with a usable access token, or `CallRefused`."""
         grant = self._latest(route).grant
@@ -48,7 +80,7 @@ class Tokens:
             self._start(route.record.name, grant.access_token, forced=False)
         return grant
 
-    async def after_rejection(
+    async def _after_rejection(
         self, route: LiveRoute, rejected: Grant, deadline: float | None = None
     ) -> Grant | None:
         """A newer grant after a 401, or None if it is too soon for another. Raises if none can be had."""
@@ -65,16 +97,6 @@ class Tokens:
         if renewed.failure:
             raise _no_token(route, renewed.failure)
         return None
-
-    async def after_acceptance(self, route: LiveRoute, accepted: Grant) -> None:
-        if accepted.is_rejected:
-            await self._mark(route, accepted, lambda grant: replace(grant, is_rejected=False))
-
-    async def authorized(self, route: LiveRoute) -> Route:
-        """The route, with a token in place of a credential that fetches one."""
-        if route.route.token_credential is None:
-            return route.route
-        return route.route.with_token((await self.current(route)).access_token or "")
 
     def _latest(self, route: LiveRoute) -> LiveRoute:
         """The route with the newest grant. One that is for other settings must not go with this call."""

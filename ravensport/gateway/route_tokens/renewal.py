@@ -15,7 +15,7 @@ from ravensport.gateway.route_tokens.signing_out import revoke_if_late, revoke_s
 from ravensport.gateway.snapshot import LiveRoute
 from ravensport.gateway.state import State
 from ravensport.model.routes.grants import Grant, can_renew, unless_ahead
-from ravensport.store.database import StoreUnavailable
+from ravensport.store.records import StoreUnavailable
 from ravensport.upstream.oauth import Provider, ProviderError
 from ravensport.upstream.sender import Sender
 

@@ -19,9 +19,8 @@ from ravensport.model.routes.credentials import OAuth2
 from ravensport.model.routes.grants import Grant
 from ravensport.model.routes.oauth_rules import endpoint_fault
 from ravensport.model.routes.providers import Endpoints
-from ravensport.store.database import StoreUnavailable
 from ravensport.store.encrypted import SealedValues
-from ravensport.store.records import digest_of
+from ravensport.store.records import StoreUnavailable, digest_of
 from ravensport.upstream.oauth import DEVICE_GRANT, Provider, ProviderError, one_line, seconds_in
 from ravensport.upstream.sender import Sender
 

@@ -1,23 +1,34 @@
 """What an upstream answered, or why it didn't."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
 from typing import Literal
+
+from msgspec import Struct
+
+from ravensport.model.exchange import media
+from ravensport.model.exchange.redaction import Redactor
 
 MAX_BODY_BYTES = 1024 * 1024
 
 Stage = Literal["name", "connection", "tls"]
 
 
-@dataclass(frozen=True, slots=True)
-class Answer:
+class Answer(Struct, frozen=True):
     status: int
     reason: str
     headers: Mapping[str, str]
     """By lower-case name; repeated ones are joined with commas."""
-    charset: str | None
     body: bytes
     """Decompressed. Of a long body, only the start."""
+    redactor: Redactor
+    """Knows each secret that the request carried."""
+    seconds: float = 0
+    advice: str | None = None
+    """What the gateway has to add about the route's credential."""
+
+    @property
+    def charset(self) -> str | None:
+        return media.charset(self.headers.get("content-type", ""))
 
     @property
     def is_success(self) -> bool:
@@ -37,9 +48,16 @@ class NoAnswer(Exception):
     """The exchange failed. `sent` is false only if the request surely never left."""
 
     def __init__(
-        self, cause: str, *, sent: bool, status: int | None = None, stage: Stage = "connection"
+        self,
+        cause: str,
+        *,
+        sent: bool,
+        status: int | None = None,
+        stage: Stage = "connection",
+        seconds: float = 0,
     ) -> None:
         super().__init__(cause)
         self.sent = sent
         self.status = status
         self.stage = stage
+        self.seconds = seconds

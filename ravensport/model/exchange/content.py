@@ -5,7 +5,10 @@ import codecs
 import json
 import re
 from contextlib import suppress
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
+
+from msgspec import Struct
+from msgspec.structs import replace
 
 from ravensport.model.exchange import media
 from ravensport.model.exchange.answer import MAX_BODY_BYTES, Answer
@@ -29,8 +32,7 @@ class Image:
     content: bytes
 
 
-@dataclass(frozen=True, slots=True)
-class Content:
+class Content(Struct, frozen=True):
     value: str | Image
     notes: tuple[str, ...] = ()
     narrowed: Narrowed | None = None
@@ -60,7 +62,7 @@ def _file_within(answer: Answer, field: str | None) -> Answer | None:
     if field and answer.is_success:
         with suppress(ValueError, LookupError, TypeError, AttributeError, RecursionError):
             encoded = "".join(json.loads(answer.body)[field].split())
-            return replace(answer, headers={}, charset=None, body=base64.b64decode(encoded, validate=True))
+            return replace(answer, headers={}, body=base64.b64decode(encoded, validate=True))
     return None
 
 

@@ -1,6 +1,7 @@
 """Media types."""
 
 import re
+from email.message import Message
 from functools import lru_cache
 
 JSON = "application/json"
@@ -20,6 +21,13 @@ _TEXT = re.compile(
 def essence(content_type: str) -> str:
     """The type without its parameters, in lower case."""
     return content_type.partition(";")[0].strip().lower()
+
+
+@lru_cache(maxsize=256)
+def charset(content_type: str) -> str | None:
+    message = Message()
+    message["Content-Type"] = content_type
+    return message.get_content_charset()
 
 
 def is_json(content_type: str) -> bool:

@@ -1,7 +1,8 @@
 """The request that a call makes, before any credential is attached."""
 
-from dataclasses import dataclass
 from typing import Literal, get_args
+
+from msgspec import Struct
 
 from ravensport.model.exchange.bodies import Body
 from ravensport.model.exchange.encoding import Pairs, join_pairs
@@ -16,8 +17,11 @@ class CallRefused(Exception):
     """A call that sends nothing. The message is for the model, and says what to change."""
 
 
-@dataclass(frozen=True, slots=True)
-class Request:
+class Held(CallRefused):
+    """The call waits for a person."""
+
+
+class Request(Struct, frozen=True):
     method: str
     path: str
     """Escaped, and relative to the route's prefix."""
@@ -33,9 +37,13 @@ class Request:
     def target(self) -> str:
         return f"{self.path}?{join_pairs(self.query)}" if self.query else self.path
 
+    def with_header(self, name: str, value: str) -> "Request":
+        """In place of any of that name."""
+        others = [pair for pair in self.headers if pair[0].lower() != name.lower()] if self.headers else ()
+        return Request(self.method, self.path, self.query, (*others, (name, value)), self.body)
 
-@dataclass(frozen=True, slots=True)
-class Plan:
+
+class Plan(Struct, frozen=True):
     """A request, with what the call log and the model need to know about it."""
 
     request: Request

@@ -1,8 +1,9 @@
 """An upstream's answer as the result that a model reads."""
 
 import base64
-from dataclasses import dataclass
 from typing import Any
+
+from msgspec import Struct
 
 from ravensport.model.exchange.answer import Answer, NoAnswer
 from ravensport.model.exchange.content import Image, read_content
@@ -19,8 +20,7 @@ _NOTED_HEADERS = {
 _MAY_HAVE_HAPPENED = "The write may have happened: check before you repeat it."
 
 
-@dataclass(frozen=True, slots=True)
-class Result:
+class Result(Struct, frozen=True):
     content: str | Image
     notes: tuple[str, ...] = ()
     is_error: bool = False
@@ -37,7 +37,8 @@ class Result:
         return {"content": blocks, "isError": self.is_error}
 
 
-def render(plan: Plan, answer: Answer, redactor: Redactor) -> Result:
+def render(plan: Plan, answer: Answer) -> Result:
+    redactor = answer.redactor
     headers = [f"{name}: {value}" for name, value in noted_headers(answer, redactor).items()]
     if answer.is_redirect:
         target = next(line for line in headers if line.startswith("Location"))
@@ -49,11 +50,8 @@ def render(plan: Plan, answer: Answer, redactor: Redactor) -> Result:
     content = read_content(answer, redactor, plan.narrowing)
     notes = (*plan.notes, *(content.narrowed.notes() if content.narrowed else ()), *content.notes)
     if answer.is_error:
-        return Result(
-            "\n".join([_status(answer, redactor), *headers, "", str(content.value)]).rstrip("\n"),
-            notes,
-            is_error=True,
-        )
+        text = "\n".join([_status(answer, redactor), *headers, "", str(content.value)]).rstrip("\n")
+        return Result(f"{text}\n\n{answer.advice}" if answer.advice else text, notes, is_error=True)
     return Result(content.value or f"{_status(answer, redactor)}, with no body.", (*notes, *headers))
 
 

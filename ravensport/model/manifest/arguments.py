@@ -13,10 +13,9 @@ from pydantic_core import from_json
 from ravensport.model.documents.jsonc import MAX_DEPTH, SURROGATE
 from ravensport.model.exchange.encoding import as_json, as_text
 from ravensport.model.exchange.request import CallRefused
-from ravensport.model.manifest.quick_check import quick_check
 from ravensport.model.manifest.schemas import InputSchema, type_of
 from ravensport.model.manifest.time_limit import need_time_for, time_left
-from ravensport.model.manifest.validation import undeclared, validator_of
+from ravensport.model.manifest.validation import quick_check, undeclared, validator_of
 from ravensport.model.problems import did_you_mean, listing, shorten
 
 _MAX_ERRORS_TOLD = 10
@@ -43,7 +42,7 @@ _DEMANDS = {
 class ArgumentChecker:
     def __init__(self, schema: InputSchema) -> None:
         self._schema = schema
-        self._is_plainly_right = quick_check(schema.root)
+        self._is_plainly_right = quick_check(schema)
         self._branches = list(schema.branches(schema.root))
         self._is_open = any(part.get("additionalProperties", False) is not False for part in self._branches)
 
@@ -55,6 +54,9 @@ class ArgumentChecker:
         """The arguments as they will be sent. `keeps_strays` is for a tool that declares none."""
         if self._is_plainly_right(arguments):
             return arguments
+        return self.check_in_full(arguments, keeps_strays=keeps_strays)
+
+    def check_in_full(self, arguments: dict[str, Any], *, keeps_strays: bool) -> dict[str, Any]:
         _check_limits(arguments)
         strays = self._strays(arguments)
         complaints = []

@@ -10,6 +10,7 @@ from urllib.parse import unquote
 from jsonschema import Draft202012Validator
 from jsonschema.validators import validator_for
 
+from ravensport.model.exchange.encoding import HEADER_NAME
 from ravensport.model.problems import Location
 
 Schema = dict[str, Any]
@@ -202,3 +203,22 @@ def _any_of(options: list[Any]) -> Any:
 
 def _with_integer(types: set[str]) -> frozenset[str]:
     return frozenset(types | {"integer"} if "number" in types else types)
+
+
+def mirrored_arguments(schema: Schema) -> tuple[dict[str, tuple[str, ...]], list[tuple[Location, str]]]:
+    """By header, the path of each argument that `x-mcp-header` marks; and each mark that MCP forbids."""
+    found: dict[str, tuple[str, ...]] = {}
+    faults = []
+    for at, part in ((at, part) for at, part in subschemas(schema) if "x-mcp-header" in part):
+        name = part["x-mcp-header"]
+        if not at or len(at) % 2 or any(step != "properties" for step in at[::2]):
+            faults.append((at, "it stands on something other than a plain property"))
+        elif not (isinstance(name, str) and HEADER_NAME.fullmatch(name)):
+            faults.append((at, "it is no valid header name"))
+        elif part.get("type") not in ("string", "integer", "boolean"):
+            faults.append((at, "its property's type is not string, integer or boolean"))
+        elif name.lower() in map(str.lower, found):
+            faults.append((at, "another property has that header"))
+        else:
+            found[name] = tuple(map(str, at[1::2]))
+    return found, faults

@@ -6,7 +6,7 @@ from typing import Any
 
 from ravensport.model.exchange.encoding import as_json
 from ravensport.model.manifest.model import Manifest
-from ravensport.model.manifest.tools import CompiledTool
+from ravensport.model.manifest.tools import ManifestTool
 
 # About the pieces that a tokenizer has one token for: a word with the mark before it, or a run of marks.
 _PIECE = re.compile(
@@ -20,4 +20,4 @@ def estimate_tokens(text: str) -> int:
 
 def listing_tokens(manifest: Manifest, more: Iterable[dict[str, Any]] = ()) -> int:
     """What its tools, and `more` of them, add to every conversation."""
-    return estimate_tokens(as_json([*(CompiledTool(tool).listing for tool in manifest.tools), *more]))
+    return estimate_tokens(as_json([*(ManifestTool(tool).listing for tool in manifest.tools), *more]))

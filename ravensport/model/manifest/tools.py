@@ -1,8 +1,9 @@
 """A manifest's tools, ready to be listed and called."""
 
-from dataclasses import replace
 from functools import cached_property
 from typing import Any
+
+from msgspec.structs import replace
 
 from ravensport.model.exchange.danger import Danger, folded
 from ravensport.model.exchange.encoding import as_json
@@ -12,16 +13,17 @@ from ravensport.model.manifest.arguments import ArgumentChecker
 from ravensport.model.manifest.forms import file_fields
 from ravensport.model.manifest.model import Manifest, Tool
 from ravensport.model.manifest.planner import Planner
-from ravensport.model.manifest.schemas import NO_ARGUMENTS, InputSchema, Schema
-from ravensport.model.manifest.time_limit import need_time_for
+from ravensport.model.manifest.schemas import NO_ARGUMENTS, InputSchema, Schema, mirrored_arguments
+from ravensport.model.manifest.time_limit import need_time_for, within_limits
 from ravensport.model.problems import listing
+from ravensport.model.tool import Host, Outgoing
 
 ALWAYS_WRITES = frozenset({"PUT", "PATCH", "DELETE"})
 # Compiling a character of a tool costs about as much as escaping this many.
 _COMPILE_COST = 5
 
 
-class CompiledTool:
+class ManifestTool:
     def __init__(self, tool: Tool, manifest: Manifest | None = None) -> None:
         self._manifest = manifest
         self.tool = tool
@@ -30,6 +32,10 @@ class CompiledTool:
         self.is_read_only = tool.read_only and not any(
             request.method in ALWAYS_WRITES for _, _, request in tool.requests()
         )
+
+    @cached_property
+    def _sends_strays(self) -> bool:
+        return any(request.body_mode == "arguments" for _, _, request in self.tool.requests())
 
     @cached_property
     def _template_size(self) -> int:
@@ -71,16 +77,23 @@ class CompiledTool:
         return {field: value for field, value in entry.items() if value}
 
     @cached_property
-    def mirrors_headers(self) -> bool:
-        """Whether its schema may ask clients to repeat an argument in a header."""
-        return "x-mcp-header" in as_json(self.tool.input_schema)
+    def mirrored(self) -> dict[str, tuple[str, ...]]:
+        found, faults = mirrored_arguments(self.tool.input_schema or {})
+        return {} if faults else found
+
+    @property
+    def definition(self) -> object:
+        return self.tool, self._manifest and self._manifest.explorer
+
+    async def prepare(self, arguments: dict[str, Any], host: Host) -> Outgoing:
+        plan = await within_limits(lambda: self.plan(arguments))
+        return Outgoing(plan, host.target, self.is_read_only, self._destroys(plan))
 
     def plan(self, arguments: dict[str, Any]) -> Plan:
         """Check the arguments and build the request, or raise `CallRefused`."""
         need_time_for(self._template_size)
-        keeps_strays = any(planner.template.body_mode == "arguments" for planner in self._planners.values())
         try:
-            arguments = self._checker.check(arguments, keeps_strays=keeps_strays)
+            arguments = self._checker.check(arguments, keeps_strays=self._sends_strays)
         except RecursionError:
             raise CallRefused("The arguments nest too deeply for this tool's schema. Flatten them.") from None
         selector = self.tool.variant_by
@@ -90,6 +103,8 @@ class CompiledTool:
                 f"The argument '{selector}' is required: one of {listing(self.tool.variants or ())}."
             )
         plan = planner.plan(arguments)
+        if plan.request.body:
+            _ = plan.request.body.content  # Encoded within the time limit, and kept.
         if limits := self.tool.response:
             return replace(
                 plan,
@@ -99,7 +114,7 @@ class CompiledTool:
             )
         return plan
 
-    def destroys(self, plan: Plan) -> bool:
+    def _destroys(self, plan: Plan) -> bool:
         if self._marked_destructive is not None:
             return self._marked_destructive
         return bool(self._danger.of_request(plan.request.method, plan.request.path))

@@ -1,16 +1,38 @@
-"""The kinds of credential. A secret is None where it was left out, to keep the stored one."""
+"""The kinds of credential. Each says what it stores, how it signs a request, and which secrets it gives away.
 
+A secret is None where it was left out, to keep the stored one.
+"""
+
+import base64
 import hashlib
 import json
 import re
+from collections.abc import Iterator
 from typing import Annotated, Any, ClassVar, Literal
+from urllib.parse import unquote
 
+from msgspec.structs import replace
 from pydantic import AfterValidator, BeforeValidator, Field, SecretStr
 
 from ravensport.model.documents.models import Strict
-from ravensport.model.exchange.encoding import HEADER_NAME, escape
-from ravensport.model.exchange.slots import Slot
+from ravensport.model.exchange import media
+from ravensport.model.exchange.bodies import JsonBody
+from ravensport.model.exchange.encoding import HEADER_NAME, escape, join_pairs, with_pair
+from ravensport.model.exchange.redaction import Secret
+from ravensport.model.exchange.request import CallRefused, Request
+from ravensport.model.exchange.slots import Slot, is_transport_header
 from ravensport.model.routes.providers import PRESETS, Endpoints
+
+# What APIs that take their key as the user name ask for as a password.
+_DUMMY_PASSWORD = re.compile(
+    r"(?i)(.?)\1*|x-oauth-basic|api[-_]?(token|key)|token|none|null|unused|blank|empty|dummy|any(thing)?"
+)
+_KEY = re.compile(r"(?=.*\d)[\w+/=-]{20,}")
+_MIN_KEY_LENGTH = 16
+
+
+Faults = Iterator[tuple[str, str]]
+"""Each field that is wrong, and why."""
 
 
 def _plain_secret(value: Any) -> Any:
@@ -29,11 +51,13 @@ def _one_scope(scope: str) -> str:
     return scope
 
 
-Secret = Annotated[SecretStr | None, Field(strict=False), BeforeValidator(_plain_secret)]
+SecretField = Annotated[SecretStr | None, Field(strict=False), BeforeValidator(_plain_secret)]
 Token = Annotated[str, Field(pattern=f"^{HEADER_NAME.pattern}$")]
 
 
-class _Credential(Strict):
+class Authenticator(Strict):
+    """What every kind does. Unless it says otherwise, it goes as a bearer token."""
+
     secret_fields: ClassVar[tuple[str, ...]] = ("secret",)
 
     id: str | None = Field(
@@ -61,6 +85,27 @@ class _Credential(Strict):
         secret: SecretStr = getattr(self, field)
         return secret.get_secret_value()
 
+    def public(self) -> dict[str, Any]:
+        return self.model_dump(mode="json", exclude=set(SECRET_FIELDS), exclude_none=True)
+
+    def stored_secrets(self) -> dict[str, str]:
+        return {name: self.revealed(name) for name in self.secret_fields if getattr(self, name) is not None}
+
+    def wire_secret(self) -> str:
+        return self.revealed()
+
+    def sign(self, request: Request, secret: str) -> Request:
+        """`secret` is its `wire_secret`, or a mask in its place."""
+        return request.with_header("Authorization", f"Bearer {secret}")
+
+    def secrets(self) -> list[Secret]:
+        """All that an API could echo of it."""
+        return [Secret(self.revealed(), "Bearer")]
+
+    def faults(self) -> Faults:
+        if self.stored_secrets().get("secret") == "":
+            yield "secret", "The secret is empty. Give it, or remove the credential."
+
     @property
     def required_secrets(self) -> tuple[str, ...]:
         return self.secret_fields
@@ -71,19 +116,44 @@ class _Credential(Strict):
         return None
 
 
-class _WithSecret(_Credential):
-    secret: Secret = None
+class _WithSecret(Authenticator):
+    secret: SecretField = None
 
 
 class Bearer(_WithSecret):
     kind: Literal["bearer"]
+
+    def faults(self) -> Faults:
+        yield from super().faults()
+        if self.secret and self.revealed().lower().startswith("bearer "):
+            yield "secret", "Give the token alone. The gateway puts 'Bearer ' before it."
 
 
 class Basic(_WithSecret):
     secret_fields: ClassVar[tuple[str, ...]] = ("username", "secret")
 
     kind: Literal["basic"]
-    username: Secret = None
+    username: SecretField = None
+
+    def wire_secret(self) -> str:
+        return base64.b64encode(f"{self.revealed('username')}:{self.revealed()}".encode()).decode()
+
+    def sign(self, request: Request, secret: str) -> Request:
+        return request.with_header("Authorization", f"Basic {secret}")
+
+    def secrets(self) -> list[Secret]:
+        """Answers are full of an account's name, so that is hidden only where it is the key itself."""
+        username, password, encoded = self.revealed("username"), self.revealed(), self.wire_secret()
+        parts = [username] if _DUMMY_PASSWORD.fullmatch(password) else [password]
+        # Some APIs take any password beside the key.
+        if _KEY.fullmatch(username) and len(password) < _MIN_KEY_LENGTH:
+            parts.append(username)
+        labelled = (Secret(form, "Basic") for form in (encoded, encoded.rstrip("=")))
+        return [*labelled, Secret(f"{username}:{password}"), *map(Secret, parts)]
+
+    def faults(self) -> Faults:
+        if self.username and ":" in self.revealed("username"):
+            yield "username", "A Basic user name cannot hold a colon. Put the password in 'secret'."
 
 
 class Header(_WithSecret):
@@ -95,6 +165,19 @@ class Header(_WithSecret):
     def slot(self) -> Slot:
         return Slot("header", self.name.lower())
 
+    def sign(self, request: Request, secret: str) -> Request:
+        return request.with_header(self.name, self.prefix + secret)
+
+    def secrets(self) -> list[Secret]:
+        # With "Token abc…" stored whole, an upstream may well echo only the token.
+        secret = self.revealed()
+        return [Secret(secret, self.prefix.strip() or self.name), Secret(secret.rpartition(" ")[2])]
+
+    def faults(self) -> Faults:
+        if is_transport_header(self.name):
+            yield "name", f"The gateway sets '{self.name}' itself. Choose another header."
+        yield from super().faults()
+
 
 class Cookie(_WithSecret):
     kind: Literal["cookie"]
@@ -103,6 +186,19 @@ class Cookie(_WithSecret):
     @property
     def slot(self) -> Slot:
         return Slot("cookie", self.name.lower())
+
+    def sign(self, request: Request, secret: str) -> Request:
+        others = [value for name, value in request.headers if name.lower() == "cookie"]
+        return request.with_header("Cookie", "; ".join([*others, f"{self.name}={secret}"]))
+
+    def secrets(self) -> list[Secret]:
+        # Servers unquote a cookie before anything can echo it.
+        return [Secret(form, self.name) for form in (self.revealed(), unquote(self.revealed().strip('"')))]
+
+    def faults(self) -> Faults:
+        yield from super().faults()
+        if self.secret and re.search("[; ]", self.revealed().strip()):
+            yield "secret", "A cookie's value cannot hold ; or a space. Add one credential for each cookie."
 
 
 class Parameter(_WithSecret):
@@ -113,9 +209,39 @@ class Parameter(_WithSecret):
     def slot(self) -> Slot:
         return Slot(self.kind, self.name.lower())
 
+    def sign(self, request: Request, secret: str) -> Request:
+        if self.kind == "query":
+            return self._in_query(request, secret)
+        if not request.is_write:
+            return request
+        if (body := (request.body or JsonBody(media.JSON, {})).with_field(self.name, secret)) is None:
+            raise CallRefused(
+                "This route's credential goes in the body, so the body must be an object or a form."
+            )
+        return replace(request, body=body)
 
-class _FetchesTokens(_Credential):
+    def secrets(self) -> list[Secret]:
+        return [Secret(self.revealed(), self.name)]
+
+    def _in_query(self, request: Request, secret: str) -> Request:
+        """A path may carry a query that has to stay as it was written."""
+        query, (path, _, written) = with_pair(request.query, self.name, secret), request.path.partition("?")
+        if not written:
+            return replace(request, path=path, query=query)
+        own = escape(self.name).lower()
+        kept = [pair for pair in written.split("&") if pair.partition("=")[0].lower() != own]
+        return replace(request, path=f"{path}?{'&'.join([*kept, join_pairs(query)])}", query=())
+
+
+class _FetchesTokens(Authenticator):
     scopes: list[Annotated[str, AfterValidator(_one_scope)]] = []
+
+    def wire_secret(self) -> str:
+        raise CallRefused("This route's credential has no access token yet.")
+
+    def secrets(self) -> list[Secret]:
+        """Its tokens are kept apart from it, and a service account's key never leaves the gateway."""
+        return [Secret(self.stored_secrets().get("client_secret", ""), "client_secret")]
 
     @property
     def needs_person(self) -> bool:
@@ -132,7 +258,7 @@ class OAuth2(_FetchesTokens):
     kind: Literal["oauth2"]
     grant: Literal["client_credentials", "authorization_code", "device_code"]
     client_id: str = Field(pattern="^[ -~]+$")
-    client_secret: Secret = Field(None, description="A public client has none.")
+    client_secret: SecretField = Field(None, description="A public client has none.")
     client_auth: Literal["basic", "body"] | None = Field(None, description="Where the secret goes.")
     provider: Literal["google", "github", "microsoft"] | None = None
     tenant: str | None = Field(

@@ -1,6 +1,5 @@
 """A route, and the names that routes and bridges may have."""
 
-import ipaddress
 import re
 import ssl
 from collections.abc import Mapping, Sequence
@@ -12,8 +11,10 @@ from yarl import URL
 
 from ravensport.model.documents.models import Strict
 from ravensport.model.exchange.encoding import CONTROL_CHARACTER, HEADER_NAME
+from ravensport.model.exchange.redaction import Redactor
 from ravensport.model.exchange.slots import Slot, holds_a_credential, is_transport_header
-from ravensport.model.routes.credentials import SECRET_FIELDS, Bearer, Credential, Header, TokenCredential
+from ravensport.model.routes.credentials import SECRET_FIELDS, Credential, Header, TokenCredential
+from ravensport.model.routes.target import Target, full_url, origin_of
 
 NAME = re.compile(r"[a-z0-9-]{1,64}")
 NAME_RULE = "Use at most 64 lower-case letters, digits and hyphens."
@@ -96,18 +97,20 @@ class Route(Strict):
         return origin_of(URL(self.base_url))
 
     @cached_property
-    def root(self) -> str:
-        """The escaped URL that a request's path is appended to."""
-        return str(self.origin) + URL(self.base_url).raw_path.rstrip("/")
-
-    @property
-    def is_loopback(self) -> bool:
-        return is_loopback(self.origin.host or "")
-
-    @property
-    def would_expose_credentials(self) -> bool:
-        """Whether one would cross a network unencrypted, with nobody having allowed that."""
-        return self.origin.scheme == "http" and not (self.is_loopback or self.allow_http)
+    def target(self) -> Target:
+        secrets = (
+            [] if self.lacks_secrets else [secret for found in self.credentials for secret in found.secrets()]
+        )
+        return Target(
+            self.origin,
+            self.timeout_s,
+            prefix=URL(self.base_url).raw_path.rstrip("/"),
+            credentials=self.credentials,
+            headers=self.headers,
+            redactor=Redactor(secrets),
+            ca_pem=self.ca_pem,
+            allow_http=self.allow_http,
+        )
 
     @property
     def slots(self) -> set[Slot]:
@@ -133,14 +136,7 @@ class Route(Strict):
 
     def secrets(self) -> list[dict[str, str]]:
         """The secrets of each credential, in order."""
-        return [
-            {
-                field: found.revealed(field)
-                for field in found.secret_fields
-                if getattr(found, field) is not None
-            }
-            for found in self.credentials
-        ]
+        return [found.stored_secrets() for found in self.credentials]
 
     def with_secrets(self, secrets: Sequence[Mapping[str, str]]) -> "Route":
         """Credentials past the last of these stay as they are: they were stored as fixed headers."""
@@ -154,43 +150,9 @@ class Route(Strict):
     def token_credential(self) -> TokenCredential | None:
         return next((found for found in self.credentials if isinstance(found, TokenCredential)), None)
 
-    def with_token(self, access_token: str) -> "Route":
-        bearer = Bearer.model_construct(kind="bearer", secret=SecretStr(access_token))
-        return self.with_credentials(
-            [bearer if isinstance(found, TokenCredential) else found for found in self.credentials]
-        )
-
     def with_credentials(self, credentials: list[Credential]) -> "Route":
         return self._with(credentials=credentials)
-
-    def with_timeout(self, seconds: float) -> "Route":
-        return self._with(timeout_s=seconds)
-
-    def at_origin(self, *, timeout_s: float) -> "Route":
-        """The route without its prefix, for a document that lies elsewhere on its origin."""
-        return self._with(base_url=str(self.origin), timeout_s=timeout_s)
 
     def _with(self, **changes: Any) -> "Route":
         # `model_copy` would also copy the cached properties.
         return Route.model_construct(**{name: getattr(self, name) for name in Route.model_fields} | changes)
-
-
-def full_url(text: str) -> URL | None:
-    """None unless it is an http or https URL with a host."""
-    try:
-        url = URL(text)
-        return url if url.scheme in ("http", "https") and url.host and url.port else None
-    except ValueError:
-        return None
-
-
-def origin_of(url: URL) -> URL:
-    """Alike whether or not the default port is written."""
-    return url.origin().with_port(None) if url.is_default_port() else url.origin()
-
-
-def is_loopback(host: str) -> bool:
-    try:
-        return ipaddress.ip_address(host).is_loopback
-    except ValueError:
-        return host == "localhost"

@@ -9,7 +9,7 @@ from cryptography.hazmat.primitives.serialization import load_pem_private_key
 
 from ravensport.model.exchange.slots import may_name_a_credential, names_a_credential
 from ravensport.model.routes.credentials import GoogleServiceAccount, OAuth2, TokenCredential
-from ravensport.model.routes.model import full_url, is_loopback
+from ravensport.model.routes.target import full_url, is_loopback
 
 _URL_FIELDS = (
     "issuer",

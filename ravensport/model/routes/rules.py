@@ -10,12 +10,8 @@ from ravensport.model.exchange.encoding import CONTROL_CHARACTER, HEADER_NAME
 from ravensport.model.exchange.invisible import spelled_pieces
 from ravensport.model.problems import Location, Refused, Report
 from ravensport.model.routes.credentials import (
-    Basic,
-    Bearer,
-    Cookie,
     Credential,
     GoogleServiceAccount,
-    Header,
     Parameter,
     TokenCredential,
 )
@@ -24,7 +20,7 @@ from ravensport.model.routes.oauth_rules import token_credential_faults
 
 
 def check_route(route: Route, report: Report, at: Location = ()) -> None:
-    if route.credentials and route.would_expose_credentials:
+    if route.credentials and route.target.would_expose_credentials:
         message = "Credentials would cross the network unencrypted. Use https, or set allow_http = true."
         report.error("plain-http", (*at, "base_url"), message)
     filled = route.slots
@@ -42,7 +38,7 @@ def check_route(route: Route, report: Report, at: Location = ()) -> None:
                     "bad-credential", where, "A route signs in to one provider. Make another route for this."
                 )
         else:
-            faults = _credential_faults(credential)
+            faults = credential.faults()
         for field, fault in (*faults, *unseen_characters(credential)):
             report.error("bad-credential", (*where, field), fault)
         if (credential.slot, credential.scheme) in taken:
@@ -100,21 +96,3 @@ def _header_fault(name: str, value: str, filled: set[slots.Slot]) -> str | None:
     if CONTROL_CHARACTER.search(value):
         return "A header cannot hold a line break or another control character."
     return None
-
-
-def _credential_faults(credential: Bearer | Basic | Header | Cookie | Parameter) -> Iterator[tuple[str, str]]:
-    if isinstance(credential, Header) and slots.is_transport_header(credential.name):
-        yield "name", f"The gateway sets '{credential.name}' itself. Choose another header."
-    if isinstance(credential, Basic):
-        if credential.username is not None and ":" in credential.revealed("username"):
-            yield "username", "A Basic user name cannot hold a colon. Put the password in 'secret'."
-        return
-    if credential.secret is None:
-        return
-    secret = credential.revealed()
-    if not secret:
-        yield "secret", "The secret is empty. Give it, or remove the credential."
-    elif isinstance(credential, Bearer) and secret.lower().startswith("bearer "):
-        yield "secret", "Give the token alone. The gateway puts 'Bearer ' before it."
-    elif isinstance(credential, Cookie) and re.search("[; ]", secret.strip()):
-        yield "secret", "A cookie's value cannot hold ; or a space. Add one credential for each cookie."

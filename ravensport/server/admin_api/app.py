@@ -22,9 +22,8 @@ from ravensport.server.admin_api import (
 )
 from ravensport.server.admin_api.description import describe
 from ravensport.server.admin_api.operation import AdminRequest, Operation, authorize
-from ravensport.server.http.errors import problem_response
-from ravensport.server.http.requests import public_address
-from ravensport.store.database import StoreUnavailable
+from ravensport.server.http.requests import problem_response, public_address
+from ravensport.store.records import StoreUnavailable
 
 PREFIX = "/admin/api"
 OPERATIONS = [

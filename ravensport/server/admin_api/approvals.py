@@ -7,8 +7,7 @@ from typing import Literal
 from pydantic import BaseModel, Field
 from starlette.responses import Response
 
-from ravensport.gateway.calls.approvals import NOT_WAITING
-from ravensport.gateway.calls.preview import Preview
+from ravensport.gateway.calls.approvals import NOT_WAITING, Preview
 from ravensport.gateway.registry.errors import NotFound
 from ravensport.model.documents.models import Strict
 from ravensport.server.admin_api.operation import AdminRequest, Operations, answer

@@ -1,15 +1,15 @@
 """Trying a tool, and reading the call log."""
 
-from dataclasses import asdict
 from datetime import datetime
 from typing import Any, get_args
 
+from msgspec.structs import asdict
 from pydantic import BaseModel, Field
 from pydantic_core import from_json
 from starlette.exceptions import HTTPException
 from starlette.responses import Response
 
-from ravensport.gateway.calls.preview import Preview, preview
+from ravensport.gateway.calls.approvals import Preview
 from ravensport.gateway.registry.errors import Conflict, check_version, find
 from ravensport.model.documents.jsonc import MAX_DEPTH
 from ravensport.server.admin_api.operation import FLAG, TEXT, AdminRequest, Operations, answer
@@ -21,7 +21,7 @@ operations = Operations()
 _MAX_LISTED = 10_000
 
 
-class Trial(BaseModel):
+class TrialView(BaseModel):
     request: Preview | None = Field(description="With secrets masked. Null if the arguments were refused.")
     result: dict[str, Any] | None = Field(
         description="As a model gets it. Null in a dry run that would be sent."
@@ -50,7 +50,7 @@ class CallList(BaseModel):
     "/bridges/{slug}/tools/{tool}/call",
     body="The arguments, as a JSON object.",
     query={"dry_run": FLAG},
-    answers={200: Trial},
+    answers={200: TrialView},
 )
 async def call_tool(request: AdminRequest) -> Response:
     """Call a tool as a model would. A dry run only shows the request."""
@@ -62,10 +62,8 @@ async def call_tool(request: AdminRequest) -> Response:
     check_version("bridge", bridge.record, request.precondition)
     if bridge.fault and not dry_run:
         raise Conflict(f"This bridge is not serving: {bridge.fault}. A dry run still works.")
-    caller = snapshot.operator(bridge.slug)
-    call = await (gateway.rehearse if dry_run else gateway.call)(caller, tool, arguments)
-    shown = preview(call.outgoing) if call.outgoing and call.outcome != "refused" else None
-    return answer(Trial(request=shown, result=call.result.as_mcp() if call.result else None))
+    trial = await gateway.try_tool(snapshot.bound(bridge, tool), arguments, dry_run=dry_run)
+    return answer(TrialView(request=trial.request, result=trial.result.as_mcp() if trial.result else None))
 
 
 @operations.add(

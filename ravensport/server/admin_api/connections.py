@@ -17,7 +17,7 @@ from ravensport.model.documents.models import Strict
 from ravensport.model.routes.grants import ConnectionState
 from ravensport.server.admin_api.operation import AdminRequest, Operations, answer
 from ravensport.server.http.requests import public_address
-from ravensport.store.database import StoreUnavailable
+from ravensport.store.records import StoreUnavailable
 
 operations = Operations()
 

@@ -23,5 +23,5 @@ async def convert_spec(request: AdminRequest) -> Response:
     """Convert an OpenAPI document to a draft manifest. Nothing is stored."""
     tags, paths, names = (tuple(request.query.getlist(name)) for name in ("tag", "path", "operation"))
     selection = Selection(tags, paths, names, request.flag("read_only"))
-    content = await read_body(request.http, MAX_SPEC_BYTES, str(too_large()))
+    content = await read_body(request.http.scope, request.http.receive, MAX_SPEC_BYTES, str(too_large()))
     return Response(await in_process(convert_upload, content, selection), media_type="text/plain")

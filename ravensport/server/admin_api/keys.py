@@ -58,7 +58,8 @@ async def create_key(request: AdminRequest) -> Response:
 @operations.add("GET", "/bridges/{slug}/keys", answers={200: KeyList})
 async def list_keys(request: AdminRequest) -> Response:
     """List a bridge's keys and OAuth grants, without their secrets."""
-    records = find("bridge", request.path["slug"], request.state.snapshot.keys).values()
+    snapshot = request.state.snapshot
+    records = snapshot.keys_of(find("bridge", request.path["slug"], snapshot.bridges).slug)
     return answer(KeyList(keys=[KeyView(**_shown(record)) for record in records]))
 
 

@@ -16,13 +16,13 @@ from ravensport.model.documents.text import decode
 from ravensport.model.exchange.encoding import CONTROL_CHARACTER
 from ravensport.model.exchange.slots import mask_tokens
 from ravensport.model.problems import Report, did_you_mean, listing, shorten
-from ravensport.server.http.requests import bearer_token, public_address, read_body
+from ravensport.server.http.requests import HEADERS, bearer_token, public_address, read_body
 
 _MAX_JSON_BYTES = 1024 * 1024
 
 
 async def authorize(request: Request, services: Services, place: str = "the admin API") -> None:
-    if not await services.admin_token.admits(bearer_token(request), place, request.client):
+    if not await services.admin_token.admits(bearer_token(request.scope[HEADERS]), place, request.client):
         detail = "Send the admin token as 'Authorization: Bearer TOKEN'. `ravensport admin-token` prints it."
         raise HTTPException(401, detail, {"WWW-Authenticate": 'Bearer realm="RavensPort admin"'})
 
@@ -39,7 +39,7 @@ class AdminRequest:
         return f"{public_address(self.http, self.services.settings.public_url)}/api-mcp/{slug}"
 
     async def text(self, limit: int, too_large: str) -> str:
-        return decode(await read_body(self.http, limit, too_large))
+        return decode(await read_body(self.http.scope, self.http.receive, limit, too_large))
 
     async def json(self) -> Any:
         text = await self.text(_MAX_JSON_BYTES, "This request holds at most 1 MB.")

@@ -66,7 +66,7 @@ async def get_spec(request: AdminRequest) -> Response:
 async def put_spec(request: AdminRequest) -> Response:
     """Store a spec, or fetch one from a URL and keep it fresh. A route lends its credential."""
     name, url, route = request.path["name"], request.query.get("url"), request.query.get("route")
-    content = await read_body(request.http, MAX_SPEC_BYTES, str(too_large()))
+    content = await read_body(request.http.scope, request.http.receive, MAX_SPEC_BYTES, str(too_large()))
     if (url and content.strip()) or (route and not url):
         raise HTTPException(400, "Send either the document, or 'url' with an optional 'route'.")
     if url:

@@ -36,7 +36,7 @@ from ravensport.server.console.pages import Page
 from ravensport.server.console.policy import HEADERS
 from ravensport.server.console.sessions import SESSION_COOKIE, SESSIONS, csrf_token
 from ravensport.server.console.visit import PREFIX, Visit
-from ravensport.store.database import StoreUnavailable
+from ravensport.store.records import StoreUnavailable
 
 # In the order of the navigation.
 _MODULES = (

@@ -18,7 +18,7 @@ async def show(visit: Visit) -> Response:
     page, snapshot = visit.number("page") or 1, visit.state.snapshot
     calls = await visit.services.call_log.recent(_PAGE_SIZE + 1, (page - 1) * _PAGE_SIZE, **filters)
     bridge = snapshot.bridges.get(filters["bridge"])
-    key_names = {key.name for key in snapshot.keys[bridge.slug].values()} if bridge else set()
+    key_names = {key.name for key in snapshot.keys_of(bridge.slug)} if bridge else set()
     return visit.page(
         "calls.html",
         calls=calls[:_PAGE_SIZE],

@@ -10,14 +10,11 @@ from ravensport.gateway.services import Services
 from ravensport.gateway.snapshot import LiveRoute
 from ravensport.model.exchange.answer import Answer, NoAnswer, Stage
 from ravensport.model.exchange.encoding import escape_path
-from ravensport.model.exchange.redaction import Redactor
 from ravensport.model.exchange.request import CallRefused, Plan, Request
 from ravensport.model.exchange.results import render
 from ravensport.model.problems import Refused, shorten
-from ravensport.model.routes.grants import Grant
 from ravensport.model.routes.model import Route
 from ravensport.model.routes.rules import unseen_characters
-from ravensport.upstream.signing import secrets_of_grant
 
 _STAGES = ("Name", "Connection", "TLS", "Credential")
 _POSITIONS: dict[Stage, int] = {"name": 0, "connection": 1, "tls": 2}
@@ -40,50 +37,25 @@ class Diagnosis:
 
 
 async def diagnose(services: Services, live: LiveRoute, path: str) -> Diagnosis:
-    probe = _Probe(services, live, _request(path), live.redactor)
+    request, target = _request(path), live.target
     try:
         live.check_usable()
-        answer = await (probe.send_with_token() if live.route.token_credential else probe.send())
+        answer = await services.tokens.send(live, request, target, _READ_BYTES + target.redactor.margin)
     except CallRefused as refusal:
         untried = [Check(stage, "open", "Not tried.") for stage in _STAGES[:-1]]
-        failed = Check("Credential", "failed", probe.redactor.redact(str(refusal)))
-        return Diagnosis([*(_reached(live.route) if probe.was_answered else untried), failed])
+        return Diagnosis([*untried, Check("Credential", "failed", target.redactor.redact(str(refusal)))])
     except NoAnswer as failure:
         at = _POSITIONS[failure.stage]
-        failed = Check(_STAGES[at], "failed", probe.redactor.redact(str(failure)))
+        failed = Check(_STAGES[at], "failed", target.redactor.redact(str(failure)))
         untried = [Check(stage, "open", "Not known.") for stage in _STAGES[at + 1 :]]
         return Diagnosis([*_reached(live.route)[:at], failed, *untried])
-    content = render(Plan(probe.request, probe.request.path), answer, probe.redactor).content
+    if answer.advice:
+        return Diagnosis([*_reached(live.route), Check("Credential", "failed", answer.advice)])
+    content = render(Plan(request, request.path), answer).content
     return Diagnosis(
-        [*_reached(live.route), await _credential_check(services, probe.request, live.route, answer)],
+        [*_reached(live.route), await _credential_check(services, request, live.route, answer)],
         shorten(content, _SHOWN_CHARACTERS) if isinstance(content, str) else None,
     )
-
-
-@dataclass
-class _Probe:
-    services: Services
-    live: LiveRoute
-    request: Request
-    redactor: Redactor
-    was_answered: bool = False
-
-    async def send(self, grant: Grant | None = None) -> Answer:
-        route = self.live.route.with_token(grant.access_token or "") if grant else self.live.route
-        self.redactor = self.redactor.including(secrets_of_grant(grant))
-        answer = await self.services.sender.send(self.request, route, _READ_BYTES + self.redactor.margin)
-        self.was_answered = True
-        return answer
-
-    async def send_with_token(self) -> Answer:
-        """As a call does, or a token that only needs renewing would be reported as a bad credential."""
-        tokens = self.services.tokens
-        answer = await self.send(grant := await tokens.current(self.live))
-        if answer.is_success:
-            await tokens.after_acceptance(self.live, grant)
-        elif answer.status == 401 and (renewed := await tokens.after_rejection(self.live, grant)):
-            return await self.send(renewed)
-        return answer
 
 
 def _request(target: str) -> Request:
@@ -121,7 +93,7 @@ async def _credential_check(services: Services, request: Request, route: Route, 
     if answer.is_success:
         # A public path would pass any credential.
         with suppress(NoAnswer):
-            anonymous = await services.sender.send(request, route.with_credentials([]), 1)
+            anonymous = await services.sender.send(request, route.target.with_credentials([]), 1)
             if not anonymous.is_success:
                 text = f"Accepted: {status} with it, and HTTP {anonymous.status} without."
                 return Check("Credential", "passed", text)

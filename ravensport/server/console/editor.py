@@ -172,7 +172,7 @@ async def _examine(visit: Visit, draft: Draft) -> Findings | None:
             _, warnings = await asyncio.to_thread(reader.validate, draft.text)
     except Refused as refusal:
         return Findings(refusal.problems)
-    return await asyncio.to_thread(_describe, draft.text, warnings, route.route.root if route else "")
+    return await asyncio.to_thread(_describe, draft.text, warnings, route.route.target.root if route else "")
 
 
 def _describe(text: str, warnings: list[Problem], base_url: str) -> Findings:

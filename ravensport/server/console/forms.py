@@ -40,7 +40,7 @@ class Form:
 
 async def read_form(request: Request, limit: int) -> Form:
     too_large = f"This form holds at most {size(limit)}. Send less."
-    body = await read_body(request, limit, too_large)
+    body = await read_body(request.scope, request.receive, limit, too_large)
 
     replay = replaying(body, request.receive)
 

@@ -42,7 +42,7 @@ def _keys(visit: Visit, new_key: str | None) -> Response:
     return visit.page(
         "bridge_keys.html",
         bridge=bridge,
-        records=list(visit.state.snapshot.keys[bridge.slug].values())[::-1],
+        records=list(visit.state.snapshot.keys_of(bridge.slug))[::-1],
         new_key=new_key,
         clients=CLIENTS,
         lifetimes=_DAYS.items(),

@@ -114,5 +114,5 @@ def _likely_route(visit: Visit, catalog: Catalog | None) -> str:
     """The only one that leads to the spec's server, or else the one that fetches the spec."""
     spec, routes = _spec(visit), visit.state.snapshot.routes
     base_url = _base_url(spec, catalog)
-    leading = [name for name, live in routes.items() if live.route.root == base_url]
+    leading = [name for name, live in routes.items() if live.route.target.root == base_url]
     return leading[0] if len(leading) == 1 else spec.route or ""

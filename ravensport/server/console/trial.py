@@ -5,7 +5,6 @@ from typing import Any
 
 from starlette.responses import Response
 
-from ravensport.gateway.calls.preview import preview
 from ravensport.gateway.registry.errors import Conflict, check_version, find
 from ravensport.server.console.arguments import fields_of, read_arguments
 from ravensport.server.console.overview import SECTION
@@ -18,7 +17,7 @@ pages = Pages(SECTION)
 
 @pages.get("/bridges/{slug}/tools/{tool}")
 async def show(visit: Visit) -> Response:
-    return _trial(visit, call=None)
+    return _trial(visit, trial=None)
 
 
 @pages.post("/bridges/{slug}/tools/{tool}", max_bytes=MAX_CALL_BYTES)
@@ -30,13 +29,13 @@ async def try_tool(visit: Visit) -> Response:
     if bridge.fault and sends:
         raise Conflict(f"This bridge is not serving: {bridge.fault}. A preview still works.")
     arguments = read_arguments(fields_of(tool.listing["inputSchema"]), visit.form)
-    caller, started = visit.state.snapshot.operator(bridge.slug), time.perf_counter()
-    call = await (gateway.call if sends else gateway.rehearse)(caller, tool, arguments)
+    started = time.perf_counter()
+    trial = await gateway.try_tool(visit.state.snapshot.bound(bridge, tool), arguments, dry_run=not sends)
     return _trial(
         visit,
-        call=call,
-        request=preview(call.outgoing) if call.outgoing and call.outcome != "refused" else None,
-        blocks=call.result.as_mcp()["content"] if call.result else [],
+        trial=trial,
+        request=trial.request,
+        blocks=trial.result.as_mcp()["content"] if trial.result else [],
         milliseconds=(time.perf_counter() - started) * 1000,
     )
 

@@ -1,14 +1,17 @@
-"""Limits on what comes before a request's body. uvicorn sets none, on time or on size."""
+"""uvicorn's connection, with limits on what comes before a body, and word of a caller who leaves."""
 
 import asyncio
 
 from uvicorn.protocols.http.httptools_impl import STATUS_LINE, HttpToolsProtocol
 
-from ravensport.server.http.errors import problem_response
+from ravensport.server.http.requests import IS_WHOLE, problem_response
 
 HEAD_SECONDS = 10
 MAX_HEAD_BYTES = 64 * 1024
 MAX_PIPELINED = 64
+
+ON_HANG_UP = "ravensport.on_hang_up"
+"""In a request's scope, what to call if its connection is lost."""
 
 _MALFORMED = 400, "This is not a valid HTTP/1.1 request."
 _TOO_LARGE = 431, "A request's URL and headers hold at most 64 KB. Send less."
@@ -18,27 +21,18 @@ _TOO_SLOW = 408, f"The request's headers did not arrive within {HEAD_SECONDS} s.
 class _JoiningTransport:
     """Sends an answer's head with its body. uvicorn writes them apart, which is two packets."""
 
-    def __init__(self, transport: asyncio.Transport, loop: asyncio.AbstractEventLoop) -> None:
-        self._transport = transport
-        self._loop = loop
-        self._head: bytes | None = b""
+    def __init__(self, transport: asyncio.Transport) -> None:
+        self._write = transport.write
+        self._head = b""
         self.is_closing = transport.is_closing
+        self.close = transport.close
 
     def write(self, data: bytes) -> None:
-        if self._head == b"":
-            self._head = data
-            self._loop.call_soon(self._flush)
+        if self._head or data.startswith(STATUS_LINE[100]):
+            self._write(self._head + data)
+            self._head = b""
         else:
-            self._transport.write((self._head or b"") + data)
-            self._head = None
-
-    def close(self) -> None:
-        self._flush()
-        self._transport.close()
-
-    def _flush(self) -> None:
-        if self._head and not self.is_closing():
-            self.write(b"")
+            self._head = data
 
 
 class LimitedConnection(HttpToolsProtocol):
@@ -50,6 +44,7 @@ class LimitedConnection(HttpToolsProtocol):
 
     def connection_made(self, transport: asyncio.Transport) -> None:  # type: ignore[override]
         super().connection_made(transport)
+        self._joining = _JoiningTransport(transport)
         self.timeout_keep_alive_task = self.loop.call_later(
             self.timeout_keep_alive, self.timeout_keep_alive_handler
         )
@@ -58,6 +53,8 @@ class LimitedConnection(HttpToolsProtocol):
         self._stop_head_timer()
         self._unset_keepalive_if_required()
         super().connection_lost(exc)
+        if self.cycle and not self.cycle.response_complete and (stop := self.cycle.scope.get(ON_HANG_UP)):
+            stop()  # type: ignore[operator]
 
     def data_received(self, data: bytes) -> None:
         self._bytes_held += len(data)
@@ -84,11 +81,15 @@ class LimitedConnection(HttpToolsProtocol):
         self._bytes_held, self._is_in_head = 0, False
         super().on_headers_complete()
         if self.cycle and self.scope["method"] == "POST" and self.scope["path"].startswith("/api-mcp/"):
-            self.cycle.transport = _JoiningTransport(self.transport, self.loop)  # type: ignore[assignment]
+            self.cycle.transport = self._joining  # type: ignore[assignment]
 
     def on_body(self, body: bytes) -> None:
         self._bytes_held = 0
         super().on_body(body)
+
+    def on_message_complete(self) -> None:
+        self.scope[IS_WHOLE] = True  # type: ignore[literal-required]
+        super().on_message_complete()
 
     def send_400_response(self, msg: str) -> None:
         self._refuse(*self._refusal)

@@ -1,104 +1,145 @@
-"""/api-mcp/<slug>: finds out who calls, then hands the request to the SDK."""
+"""/api-mcp/<slug>: finds out who calls, reads one message and answers it."""
 
-from contextlib import AbstractAsyncContextManager, nullcontext
-from dataclasses import replace
+import asyncio
+import logging
+from contextlib import suppress
+from typing import Any
 
-from mcp.server.streamable_http_manager import StreamableHTTPSessionManager
-from pydantic_core import from_json
 from starlette.exceptions import HTTPException
 from starlette.requests import Request
 from starlette.types import Receive, Scope, Send
 
-from ravensport.gateway.calls.gate import Gateway
-from ravensport.gateway.calls.stages import next_stage
-from ravensport.gateway.snapshot import Caller, Snapshot
-from ravensport.gateway.state import State
-from ravensport.model.documents.jsonc import MAX_DEPTH
+from ravensport.gateway.services import Services
+from ravensport.gateway.snapshot import BoundTool, LiveBridge, LiveRoute, Principal, Snapshot
 from ravensport.runtime import tracing
-from ravensport.server.http.disconnects import until_disconnect
-from ravensport.server.http.errors import problem_response
+from ravensport.server.http.connections import ON_HANG_UP
 from ravensport.server.http.requests import (
     CALL_TOO_LARGE,
+    HEADERS,
     MAX_CALL_BYTES,
     RESOURCE_METADATA_PATH,
+    HeaderMap,
     bearer_token,
+    problem_response,
     public_address,
     read_body,
-    replaying,
 )
-from ravensport.server.mcp.methods import CALLER, BridgeServer
+from ravensport.server.mcp import protocol
+from ravensport.server.mcp.methods import METHODS, ToolCall, unknown
+from ravensport.server.mcp.protocol import MODERN, Message, RpcError
+from ravensport.store.records import KeyRecord
+
+logger = logging.getLogger(__name__)
 
 _UNAUTHORIZED = "Present a key of this bridge, as 'Authorization: Bearer KEY' or 'X-Proxy-Key: KEY'."
+_JSON = (b"content-type", b"application/json")
 
 
 class Endpoint:
-    def __init__(self, state: State, gateway: Gateway, public_url: str | None) -> None:
-        self._public_url = public_url
-        self._state = state
-        self._gateway = gateway
-        self._manager = StreamableHTTPSessionManager(
-            BridgeServer(gateway), json_response=True, stateless=True
-        )
-
-    def running(self) -> AbstractAsyncContextManager[None]:
-        return self._manager.run()
+    def __init__(self, services: Services) -> None:
+        self._state = services.state
+        self._gateway = services.gateway
+        self._public_url = services.settings.public_url
 
     async def serve(self, slug: str, scope: Scope, receive: Receive, send: Send) -> None:
-        request = Request(scope, receive)
+        headers: HeaderMap = scope[HEADERS]
         try:
-            caller, snapshot = await self._authorize(slug, request), self._state.snapshot
-            body = await read_body(request, MAX_CALL_BYTES, CALL_TOO_LARGE)
-            _check_nesting(body)
-            await next_stage()
-            if snapshot is not self._state.snapshot or caller.key.is_expired:
-                # The key may have been revoked while the body was arriving.
-                caller = await self._authorize(slug, request)
+            # Before the body is read, so that a stranger cannot make the gateway hold one.
+            snapshot, key = await self._authenticate(slug, scope)
+            _check_transport(scope["method"], headers)
+            body = await read_body(scope, receive, MAX_CALL_BYTES, CALL_TOO_LARGE)
+            if snapshot is not self._state.snapshot or key.is_expired:
+                snapshot, key = await self._authenticate(slug, scope)
         except HTTPException as error:
             return await problem_response(error.status_code, error.detail, error.headers)(
                 scope, receive, send
             )
-        if caller.bridge.record.approval != "none":
-            caller = replace(caller, address=public_address(request, self._public_url))
-        CALLER.set(caller)
-        with tracing.joining(request.headers) if self._gateway.is_traced(caller) else nullcontext():
-            answering = self._manager.handle_request(scope, replaying(body, receive), send)
-            return await until_disconnect(answering, receive)
+        bridge = snapshot.bridges[slug]
+        address = public_address(Request(scope), self._public_url) if bridge.record.approval != "none" else ""
+        scope[ON_HANG_UP] = asyncio.current_task().cancel  # type: ignore[union-attr]
+        with suppress(asyncio.CancelledError):
+            route = snapshot.routes[bridge.record.route]
+            status, body = await self._answer(body, headers, Principal(key, address), bridge, route)
+            length = (b"content-length", b"%d" % len(body))
+            await send({"type": "http.response.start", "status": status, "headers": [_JSON, length]})
+            await send({"type": "http.response.body", "body": body})
+        return None
 
-    async def _authorize(self, slug: str, request: Request) -> Caller:
-        keys = [key for key in (bearer_token(request), request.headers.get("x-proxy-key")) if key]
-        caller = _find_caller(self._state.snapshot, slug, keys)
-        if caller is None and keys:
+    async def _answer(
+        self, body: bytes, headers: HeaderMap, principal: Principal, bridge: LiveBridge, route: LiveRoute
+    ) -> tuple[int, bytes]:
+        posted = None
+        try:
+            if (message := protocol.read_message(posted := protocol.parse(body), headers)) is None:
+                return 202, b""
+            if self._gateway.is_traced(route):
+                with tracing.serving(message.method, message.params, message.version, headers) as span:
+                    result, lists = await self._result(message, headers, principal, bridge, route)
+                    if result.get("isError"):
+                        tracing.fail(span, "tool_error")
+            else:
+                result, lists = await self._result(message, headers, principal, bridge, route)
+            return 200, protocol.write_result(message, result, bridge.server_info, lists=lists)
+        except RpcError as error:
+            return error.status, protocol.write_error(protocol.id_of(posted), error)
+        except Exception:
+            logger.exception("A request to the bridge '%s' failed.", bridge.slug)
+            failure = RpcError(protocol.INTERNAL_ERROR, "The gateway failed. Its log has the details.")
+            return 200, protocol.write_error(protocol.id_of(posted), failure)
+
+    async def _result(
+        self, message: Message, headers: HeaderMap, principal: Principal, bridge: LiveBridge, route: LiveRoute
+    ) -> tuple[dict[str, Any], bool]:
+        """And whether it is a list."""
+        if message.method != "tools/call":
+            if (method := METHODS.get(message.method)) is None or message.version not in method.versions:
+                status = 404 if message.version == MODERN else 200
+                raise RpcError(
+                    protocol.METHOD_NOT_FOUND, "Method not found", status=status, data=message.method
+                )
+            protocol.check_meta(message)
+            return method.answer(message, bridge, principal), method.lists
+        protocol.check_meta(message)
+        wanted, tools = message.params_as(ToolCall), bridge.tools_for(principal.scopes).by_name
+        if (tool := tools.get(wanted.name)) is None:
+            raise unknown("tool", wanted.name, tools)
+        if message.version == MODERN and tool.mirrored:
+            protocol.check_mirrored(tool.mirrored, wanted.arguments, headers)
+        call = await self._gateway.call(
+            principal, BoundTool(wanted.name, tool, bridge, route), wanted.arguments or {}
+        )
+        return call.result.as_mcp(), False
+
+    async def _authenticate(self, slug: str, scope: Scope) -> tuple[Snapshot, KeyRecord]:
+        headers: HeaderMap = scope[HEADERS]
+        presented = bearer_token(headers), headers.get(b"x-proxy-key", b"").decode("latin-1")
+        key = (snapshot := self._state.snapshot).key_for(slug, *presented)
+        if key is None and any(presented):
             # Another process may have made the key a moment ago.
-            caller = _find_caller(await self._state.look_again(), slug, keys)
-        if caller is None:
-            raise HTTPException(401, _UNAUTHORIZED, {"WWW-Authenticate": self._challenge(slug, request)})
-        if caller.bridge.fault:
-            raise HTTPException(403, f"This bridge is not serving: {caller.bridge.fault}.")
-        return caller
+            key = (snapshot := await self._state.look_again()).key_for(slug, *presented)
+        if key is None:
+            challenge = self._challenge(slug, Request(scope), is_wrong=any(presented))
+            raise HTTPException(401, _UNAUTHORIZED, {"WWW-Authenticate": challenge})
+        if fault := snapshot.bridges[slug].fault:
+            raise HTTPException(403, f"This bridge is not serving: {fault}.")
+        return snapshot, key
 
-    def _challenge(self, slug: str, request: Request) -> str:
+    def _challenge(self, slug: str, request: Request, *, is_wrong: bool) -> str:
         """It points to OAuth only where that is on: some clients would drop a key that they were given."""
+        challenge = 'Bearer realm="RavensPort"' + (', error="invalid_token"' if is_wrong else "")
         bridge = self._state.snapshot.bridges.get(slug)
         if bridge is None or not bridge.record.oauth:
-            return 'Bearer realm="RavensPort"'
-        metadata = (
-            f"{public_address(request, self._public_url)}{RESOURCE_METADATA_PATH}/api-mcp/{bridge.slug}"
+            return challenge
+        address = public_address(request, self._public_url)
+        return f'{challenge}, resource_metadata="{address}{RESOURCE_METADATA_PATH}/api-mcp/{bridge.slug}"'
+
+
+def _check_transport(method: str, headers: HeaderMap) -> None:
+    if method != "POST":
+        raise HTTPException(
+            405, "Send MCP messages with POST. There is no stream to open.", {"Allow": "POST"}
         )
-        return f'Bearer realm="RavensPort", resource_metadata="{metadata}"'
-
-
-def _find_caller(snapshot: Snapshot, slug: str, presented: list[str]) -> Caller | None:
-    for text in presented:
-        if key := snapshot.key_for(slug, text):
-            return snapshot.caller(key)
-    return None
-
-
-def _check_nesting(body: bytes) -> None:
-    """Far past our limit the SDK's parser gives up, with an error that names no cause."""
-    if body.count(b"[") + body.count(b"{") > MAX_DEPTH:
-        try:
-            from_json(body)
-        except ValueError as error:
-            if "recursion" in str(error):
-                raise HTTPException(400, f"The request nests deeper than the limit of {MAX_DEPTH}.") from None
+    if not headers.get(b"content-type", b"").lower().startswith(b"application/json"):
+        raise HTTPException(400, "Send the header 'Content-Type: application/json'.")
+    if not protocol.accepts_json(headers.get(b"accept", b"")):
+        raise HTTPException(406, "Send the header 'Accept: application/json, text/event-stream'.")

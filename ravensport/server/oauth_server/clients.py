@@ -11,7 +11,7 @@ from pydantic import AnyUrl, BaseModel
 from yarl import URL
 
 from ravensport.gateway.registry.client_grants import IDLE_SECONDS
-from ravensport.model.routes.model import is_loopback
+from ravensport.server.oauth_server.consent import is_on_loopback
 from ravensport.store.encrypted import SealedValues, bridge_label
 from ravensport.upstream.public import NotFetched, fetch_public
 
@@ -70,10 +70,6 @@ def redirect_host(uri: AnyUrl) -> str:
     return host if uri.scheme in ("http", "https") else f"{uri.scheme}://{host}"
 
 
-def is_on_loopback(uri: AnyUrl) -> bool:
-    return uri.scheme in ("http", "https") and is_loopback((uri.host or "").strip("[]"))
-
-
 def _compared(uri: AnyUrl) -> tuple[object, ...]:
     """A native app listens on whichever loopback port is free (RFC 8252)."""
     port = None if uri.scheme == "http" and is_on_loopback(uri) else uri.port
@@ -115,10 +111,6 @@ def _label(slug: str, kind: str, client_id: str) -> str:
 
 def _stored(client: OAuthClientInformationFull) -> dict[str, Any]:
     return client.model_dump(mode="json", exclude_none=True)
-
-
-def is_document_id(client_id: str) -> bool:
-    return client_id.startswith("https://")
 
 
 class ClientDocuments:

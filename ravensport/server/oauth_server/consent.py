@@ -4,15 +4,15 @@ import base64
 import secrets
 import time
 from dataclasses import asdict, dataclass
+from urllib.parse import urlencode
 
-from mcp.server.auth.provider import construct_redirect_uri
 from pydantic import AnyUrl
 from yarl import URL
 
 from ravensport.gateway.registry.errors import Conflict
 from ravensport.gateway.services import Services
 from ravensport.model.access import Scopes
-from ravensport.server.oauth_server.clients import is_document_id, is_on_loopback
+from ravensport.model.routes.target import is_loopback
 from ravensport.store.encrypted import bridge_label
 from ravensport.store.records import digest_of
 from ravensport.store.vault import Vault, WrongKey
@@ -69,7 +69,8 @@ class AccessRequest:
         return self._answer(code=code)
 
     def _answer(self, **params: str) -> str:
-        return construct_redirect_uri(self.redirect_uri, **params, state=self.state, iss=self.issuer)
+        params |= {"iss": self.issuer} | ({} if self.state is None else {"state": self.state})
+        return f"{self.redirect_uri}{'&' if '?' in self.redirect_uri else '?'}{urlencode(params)}"
 
 
 def read_ticket(services: Services, ticket: str) -> AccessRequest:
@@ -90,3 +91,11 @@ def read_ticket(services: Services, ticket: str) -> AccessRequest:
 
 def code_label(slug: str, code: str) -> str:
     return f"{bridge_label(slug)}code:{digest_of(code)}"
+
+
+def is_on_loopback(uri: AnyUrl) -> bool:
+    return uri.scheme in ("http", "https") and is_loopback((uri.host or "").strip("[]"))
+
+
+def is_document_id(client_id: str) -> bool:
+    return client_id.startswith("https://")

@@ -21,19 +21,14 @@ from ravensport.gateway.registry import client_grants
 from ravensport.gateway.registry.client_grants import Consent, IssuedTokens
 from ravensport.gateway.services import Services
 from ravensport.model.access import Scopes
-from ravensport.server.oauth_server.clients import (
-    Client,
-    RegisteredClients,
-    is_document_id,
-    redirect_fault,
-    redirect_host,
-)
+from ravensport.server.oauth_server.clients import Client, RegisteredClients, redirect_fault, redirect_host
 from ravensport.server.oauth_server.consent import (
     CODE_SECONDS,
     CONSENT_PATH,
     REQUEST_SECONDS,
     AccessRequest,
     code_label,
+    is_document_id,
 )
 from ravensport.store.encrypted import read_sealed, write_sealed
 
@@ -138,7 +133,7 @@ class BridgeProvider(OAuthAuthorizationServerProvider[AuthorizationCode, Refresh
                 tokens = await client_grants.create_grant(change, consent)
             elif pending:
                 # Two hold this code and its verifier, and the first may have been the thief.
-                await client_grants.end_grant(change, snapshot, self.slug, pending["key_id"])
+                await client_grants.end_grant(change, snapshot, pending["key_id"])
         return _answer(tokens, "This code was already used.")
 
     async def load_refresh_token(
@@ -170,7 +165,7 @@ class BridgeProvider(OAuthAuthorizationServerProvider[AuthorizationCode, Refresh
 
     async def revoke_token(self, token: AccessToken | RefreshToken) -> None:
         async with self.services.state.change() as (change, snapshot):
-            await client_grants.end_grant(change, snapshot, self.slug, token.subject or "")
+            await client_grants.end_grant(change, snapshot, token.subject or "")
 
 
 def _answer(tokens: IssuedTokens | None, refusal: str) -> OAuthToken:

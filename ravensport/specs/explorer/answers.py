@@ -22,9 +22,8 @@ _MAX_IDS = 20
 _FITTING_TRIES = 3
 
 
-def render_answer(
-    key: str, chosen: Chosen, max_chars: int, plan: Plan, answer: Answer, redactor: Redactor
-) -> Result:
+def render_answer(key: str, chosen: Chosen, max_chars: int, plan: Plan, answer: Answer) -> Result:
+    redactor = answer.redactor
     room = max_chars
     for _ in range(_FITTING_TRIES):
         content = read_content(answer, redactor, replace(plan.narrowing or Narrowing(), max_chars=room))
@@ -44,7 +43,7 @@ def render_answer(
         length = len(text if is_json else as_json(text))
         text = text[: max(len(text) * (max_chars - len(written) + length) // length - 1, 0)]
         is_json = False
-    return Result(written, is_error=answer.is_error)
+    return Result(written, (answer.advice,) if answer.advice else (), is_error=answer.is_error)
 
 
 def _written(envelope: dict[str, Any], body: str, *, is_json: bool) -> str:

@@ -13,10 +13,10 @@ from pydantic import TypeAdapter
 from ravensport.model.exchange.encoding import HEADER_NAME
 from ravensport.model.exchange.request import SAFE_METHODS, CallRefused
 from ravensport.model.exchange.slots import Slot
-from ravensport.model.problems import Refused, Report, did_you_mean, listing, shorten
+from ravensport.model.problems import did_you_mean, listing, shorten
 from ravensport.model.routes.credentials import Credential
-from ravensport.model.routes.model import Route
-from ravensport.model.routes.rules import check_route
+from ravensport.model.routes.rules import unseen_characters
+from ravensport.model.routes.target import Target
 from ravensport.specs.convert.parameters import is_credential
 from ravensport.specs.openapi.model import Operation, SecurityScheme
 from ravensport.specs.openapi.spec import Spec
@@ -43,21 +43,22 @@ class Keyring:
     def __init__(
         self,
         spec: Spec,
-        route: Route,
+        target: Target | None,
         permanent_source: str,
         session: Mapping[str, str],
         call: Mapping[str, Any] | None = None,
     ) -> None:
         self._spec = spec
-        self._route = route
+        self._target = target
+        own = target.credentials if target else ()
         self._permanent_source = permanent_source
-        self._always = [credential for credential in route.credentials if credential.scheme is None]
-        self._fixed_headers = {Slot("header", name.lower()) for name in route.headers}
+        self._always = [credential for credential in own if credential.scheme is None]
+        self._fixed_headers = {Slot("header", name.lower()) for name in (target.headers if target else ())}
         self._by_scheme: dict[str, tuple[Credential, str]] = {}
         self._from_call = self.by_scheme(call or {})
         self.supplied: list[Credential] = []
         """All that the model gave, used or not: none may come back in a result."""
-        for credential in reversed(route.credentials):
+        for credential in reversed(own):
             if credential.scheme:
                 self._by_scheme[credential.scheme] = (credential, permanent_source)
         for source, values in (("session", self.still_known(session)), ("call", self._from_call)):
@@ -178,18 +179,13 @@ class Keyring:
         if not scheme and (Slot("header", name) in self._fixed_headers or _REROUTING_HEADER.fullmatch(name)):
             raise CallRefused(f"The header '{name}' is the operator's to set. Leave it out.")
         credential = credential_for(scheme or SecurityScheme(name, "header", name), value)
-        route = self._route
-        if route.would_expose_credentials:
+        if (target := self._target) and target.would_expose_credentials:
             raise CallRefused(
-                f"A credential would go to {route.origin} unencrypted. An operator can allow that:"
+                f"A credential would go to {target.origin} unencrypted. An operator can allow that:"
                 " with allow_http on a route, or on stdio by setting OPENAPI_BASE_URL."
             )
-        report = Report()
-        check_route(Route(base_url=route.base_url, allow_http=True).with_credentials([credential]), report)
-        try:
-            report.conclude()
-        except Refused as refusal:
-            raise CallRefused(f"The credential for '{name}' cannot be used. {refusal}") from None
+        for _, fault in (*credential.faults(), *unseen_characters(credential)):
+            raise CallRefused(f"The credential for '{name}' cannot be used. {fault}")
         return credential
 
 

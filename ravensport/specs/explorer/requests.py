@@ -1,15 +1,15 @@
 """An operation as a tool of its own, so that the explorer's calls go through the one planner."""
 
 import re
-from dataclasses import replace
 from typing import Any
 
+from msgspec.structs import replace
 from pydantic_core import from_json
 
 from ravensport.model.exchange.encoding import as_text
 from ravensport.model.exchange.request import CallRefused, Plan
 from ravensport.model.manifest.fields import FieldReader
-from ravensport.model.manifest.tools import CompiledTool
+from ravensport.model.manifest.tools import ManifestTool
 from ravensport.model.problems import Report, did_you_mean, listing, shorten
 from ravensport.specs.convert.mapping import Argument, Unsupported
 from ravensport.specs.convert.parameters import is_credential, map_operation
@@ -42,7 +42,7 @@ class CallableOperation:
             "version": 2,
             "tools": [{"name": "call", "inputSchema": schema, "request": mapping.request}],
         }
-        self._tool = CompiledTool(FieldReader(Report()).manifest(written).tools[0])
+        self._tool = ManifestTool(FieldReader(Report()).manifest(written).tools[0])
         self._credentials = {
             found.name.lower() for found in operation.parameters if is_credential(spec, found)
         }

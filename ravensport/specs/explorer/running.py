@@ -3,63 +3,37 @@
 import asyncio
 import time
 from collections import Counter
-from collections.abc import Callable
-from dataclasses import dataclass, replace
+from contextlib import suppress
+from dataclasses import dataclass
 from datetime import UTC, datetime
 from functools import partial
-from typing import Any, Protocol
+from typing import Any
 
-from ravensport.gateway.calls.planning import within_limits
-from ravensport.gateway.calls.run import Outgoing
+from msgspec.structs import replace
+
 from ravensport.model.exchange.answer import Answer
 from ravensport.model.exchange.encoding import as_json
 from ravensport.model.exchange.narrowing import Narrowing
 from ravensport.model.exchange.redaction import Redactor
 from ravensport.model.exchange.request import CallRefused
 from ravensport.model.exchange.results import Result
+from ravensport.model.manifest.time_limit import within_limits
 from ravensport.model.problems import shorten
-from ravensport.model.routes.model import Route
+from ravensport.model.routes.target import Target
 from ravensport.model.stored_spec import SpecStatus
+from ravensport.model.tool import Outgoing
 from ravensport.specs.explorer import browsing
 from ravensport.specs.explorer.answers import ids_in, render_answer
 from ravensport.specs.explorer.auth import Keyring
 from ravensport.specs.explorer.endpoints import Named, WrongMethod
 from ravensport.specs.explorer.index import SpecIndex
-from ravensport.specs.explorer.tools import ExplorerTool
-from ravensport.upstream.signing import secrets_of
+from ravensport.specs.explorer.tools import ExplorerHost, ExplorerTool
 
 _MAX_LISTED = 60
 
 
-class Host(Protocol):
-    """What an explorer runs in, for one caller."""
-
-    permanent_source: str
-    """What its own credentials are said to come from."""
-
-    async def spec(self, *, refresh: bool = False) -> tuple[SpecIndex, SpecStatus]: ...
-
-    def route(self, index: SpecIndex) -> tuple[Route, Redactor]:
-        """Raises `CallRefused` if there is nowhere to send a call."""
-
-    def how_to_supply(self, schemes: list[str]) -> str:
-        """How to give it a permanent credential."""
-
-    async def credentials(self) -> dict[str, str]: ...
-
-    async def change_credentials(
-        self, change: Callable[[dict[str, str]], dict[str, str]]
-    ) -> dict[str, str]: ...
-
-    async def journal(self) -> list[dict[str, Any]]:
-        """Oldest first."""
-
-    async def note(self, entry: dict[str, Any]) -> None: ...
-
-
-async def explore(host: Host, tool: ExplorerTool, arguments: dict[str, Any]) -> Result | Outgoing:
+async def explore(host: ExplorerHost, tool: ExplorerTool, arguments: dict[str, Any]) -> Result | Outgoing:
     """A result, or the request that the tool needs sent. Raises `CallRefused`."""
-    arguments = await within_limits(partial(tool.check, arguments))
     options = tool.options
     if tool.name == "recipe":
         return _capped(browsing.recipe(options.recipes, arguments.get("name", "")), options.max_chars)
@@ -81,21 +55,19 @@ def _capped(text: str, max_chars: int) -> Result:
 
 @dataclass
 class _Exploration:
-    host: Host
+    host: ExplorerHost
     tool: ExplorerTool
     index: SpecIndex
     arguments: dict[str, Any]
 
     def __post_init__(self) -> None:
         self.options = self.tool.options
-        try:
-            self.route, self.redactor = self.host.route(self.index)
-            self.root = self.route.root
-        except CallRefused:
-            # A spec can be read without anywhere to send a call.
-            if self.tool.name in ("api_get", "api_request"):
-                raise
-            self.route, self.redactor, self.root = Route(base_url="https://unset.invalid"), Redactor(), ""
+        self.target: Target | None = None
+        # A spec can be read without anywhere to send a call.
+        with suppress(CallRefused):
+            self.target = self.host.target
+        self.root = self.target.root if self.target else ""
+        self.redactor = self.target.redactor if self.target else Redactor()
 
     async def read(self, status: SpecStatus) -> str:
         given = (self.index, self.options, self.arguments)
@@ -113,7 +85,7 @@ class _Exploration:
         return as_json(self._info(status, await self._keyring()))
 
     async def request(self) -> Outgoing:
-        arguments, options, index = self.arguments, self.options, self.index
+        arguments, options, index, target = self.arguments, self.options, self.index, self.host.target
         is_get = self.tool.name == "api_get"
         named = await within_limits(partial(self._find, "GET" if is_get else arguments.get("method")))
         operation = named.operation
@@ -146,14 +118,14 @@ class _Exploration:
             "auth": chosen.description,
             "reason": arguments.get("reason"),
         }
+        target = target.with_credentials(chosen.credentials, keyring.supplied)
         return Outgoing(
             replace(plan, narrowing=narrowing, notes=notes),
-            self.route.with_credentials(chosen.credentials),
-            self.redactor.including(secrets_of(keyring.supplied)),
+            target,
             is_read_only=not (plan.request.is_write or danger),
             is_destructive=bool(danger),
             render=partial(render_answer, operation.key, chosen, options.max_chars),
-            afterwards=None if is_get else partial(self._note, entry),
+            afterwards=None if is_get else partial(self._note, entry, target.redactor),
         )
 
     def _find(self, method: str | None) -> Named:
@@ -169,7 +141,8 @@ class _Exploration:
                 raise CallRefused(f"{refusal} api_get only calls GET endpoints. {other}") from None
             raise
 
-    async def _note(self, entry: dict[str, Any], answer: Answer | None, redactor: Redactor) -> None:
+    async def _note(self, entry: dict[str, Any], redactor: Redactor, answer: Answer | None) -> None:
+        redactor = answer.redactor if answer else redactor
         ids = await asyncio.to_thread(ids_in, answer, redactor) if answer and answer.is_success else {}
         texts = {name: shorten(redactor.redact(text), 500) for name, text in entry.items() if text}
         status = answer.status if answer else "no answer; it may have happened"
@@ -181,7 +154,7 @@ class _Exploration:
         )
 
     def _keyring_with(self, session: dict[str, str], call: dict[str, Any] | None = None) -> Keyring:
-        return Keyring(self.index.spec, self.route, self.host.permanent_source, session, call)
+        return Keyring(self.index.spec, self.target, self.host.permanent_source, session, call)
 
     async def _change_credentials(self) -> Keyring:
         added, cleared = self.arguments.get("set", {}), self.arguments.get("clear", [])

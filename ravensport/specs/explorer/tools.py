@@ -1,15 +1,23 @@
 """The explorer's tools, as a model sees them. Every word here is paid for in each conversation."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import Any
+from typing import TYPE_CHECKING, Any, Protocol
 
 from ravensport.model.exchange.request import METHODS
+from ravensport.model.exchange.results import Result
 from ravensport.model.manifest.arguments import ArgumentChecker
 from ravensport.model.manifest.model import DangerRules, Manifest, Skill
 from ravensport.model.manifest.schemas import InputSchema, Schema
+from ravensport.model.manifest.time_limit import within_limits
+from ravensport.model.routes.target import Target
+from ravensport.model.stored_spec import SpecStatus
+from ravensport.model.tool import Host, Outgoing
 from ravensport.specs.explorer.danger import OperationDanger
+
+if TYPE_CHECKING:
+    from ravensport.specs.explorer.index import SpecIndex
 
 DEFAULT_MAX_CHARS = 40_000
 JOURNAL_ENTRIES = 100
@@ -162,11 +170,40 @@ class ExplorerOptions:
         return {name: ExplorerTool(name, self) for name in _TOOLS if offered.get(name, True)}
 
 
+class ExplorerHost(Host, Protocol):
+    """What holds an explorer's spec and one caller's state: a bridge, or the environment on stdio."""
+
+    permanent_source: str
+    """What its own credentials are said to come from."""
+
+    async def spec(self, *, refresh: bool = False) -> tuple["SpecIndex", SpecStatus]: ...
+
+    @property
+    def target(self) -> Target:
+        """Known once the spec is. Raises `CallRefused` if there is nowhere to send a call."""
+
+    def how_to_supply(self, schemes: list[str]) -> str:
+        """How to give it a permanent credential."""
+
+    async def credentials(self) -> dict[str, str]: ...
+
+    async def change_credentials(
+        self, change: Callable[[dict[str, str]], dict[str, str]]
+    ) -> dict[str, str]: ...
+
+    async def journal(self) -> list[dict[str, Any]]:
+        """Oldest first."""
+
+    async def note(self, entry: dict[str, Any]) -> None: ...
+
+
 class ExplorerTool:
     def __init__(self, name: str, options: ExplorerOptions) -> None:
         self.name = name
         self.options = options
         self.is_read_only = name != "api_request"
+        self.mirrored: dict[str, tuple[str, ...]] = {}
+        self.definition = options
 
     @cached_property
     def listing(self) -> dict[str, Any]:
@@ -195,5 +232,8 @@ class ExplorerTool:
     def _checker(self) -> ArgumentChecker:
         return ArgumentChecker(InputSchema(self.listing["inputSchema"]))
 
-    def check(self, arguments: dict[str, Any]) -> dict[str, Any]:
-        return self._checker.check(arguments, keeps_strays=False)
+    async def prepare(self, arguments: dict[str, Any], host: "ExplorerHost") -> Result | Outgoing:
+        from ravensport.specs.explorer.running import explore  # Large, and most gateways never need it.
+
+        checked = await within_limits(lambda: self._checker.check(arguments, keeps_strays=False))
+        return await explore(host, self, checked)

@@ -8,11 +8,11 @@ from functools import partial
 
 import pytest
 
-from ravensport.gateway.calls.planning import within_limits
 from ravensport.model.exchange.request import CallRefused
 from ravensport.model.manifest.reader import validate
 from ravensport.model.manifest.template import walk
-from ravensport.model.manifest.tools import CompiledTool
+from ravensport.model.manifest.time_limit import within_limits
+from ravensport.model.manifest.tools import ManifestTool
 from ravensport.model.problems import Refused
 from tests.model.manifest.building import FORM, MULTIPART, SEND_ARGUMENTS, XML, post, styled
 from tests.support.gateway import LEGACY, MODERN, one_tool
@@ -120,7 +120,7 @@ def test_mutated_manifests(gateway, upstream, seed, version):
             continue
         accepted.append(text)
         for tool in manifest.tools:
-            asyncio.run(plan_calls(CompiledTool(tool), chance))
+            asyncio.run(plan_calls(ManifestTool(tool), chance))
     assert len(accepted) > 30
 
     bridge = gateway.bridge(one_tool({}), upstream.url)

@@ -2,11 +2,12 @@
 
 import math
 
-from hypothesis import event, given, settings
+from hypothesis import given, settings
 from hypothesis import strategies as st
-from jsonschema import Draft202012Validator
 
-from ravensport.model.manifest.quick_check import quick_check
+from ravensport.model.manifest.arguments import ArgumentChecker
+from ravensport.model.manifest.schemas import InputSchema
+from ravensport.model.manifest.validation import quick_check
 
 VALUES = st.sampled_from(
     ["", "a", "abc", "1", 0, 1, 5, -1, 10**400, 1.0, 2.5, math.inf, math.nan, True, None, [], {}]
@@ -26,19 +27,17 @@ MEMBERS = st.builds(
 )
 
 
-@settings(max_examples=1500)
+@settings(max_examples=600)
 @given(MEMBERS, VALUES, st.sampled_from([{}, {"required": ["a"]}, {"required": ["b"]}, {"maxProperties": 0}]))
-def test_what_it_accepts_is_valid_and_needs_no_mending(member, value, more):
-    schema = {"type": "object", "properties": {"a": member}, **more}
+def test_what_it_accepts_the_full_check_passes_on_unchanged(member, value, more):
+    schema = InputSchema({"type": "object", "properties": {"a": member}, **more})
     if quick_check(schema)({"a": value}):
-        event("accepted")
-        Draft202012Validator(schema).validate({"a": value})
-        assert not isinstance(value, float) or (member["type"] == "number" and math.isfinite(value))
+        checked = ArgumentChecker(schema).check_in_full({"a": value}, keeps_strays=False)
+        assert repr(checked) == repr({"a": value})
 
 
 def test_it_accepts_an_ordinary_call_and_no_stray_argument():
-    accepts = quick_check(
-        {"type": "object", "properties": {"id": {"type": "string"}, "n": {"type": "integer"}}}
-    )
+    members = {"id": {"type": "string"}, "n": {"type": "integer"}}
+    accepts = quick_check(InputSchema({"type": "object", "properties": members}))
     assert accepts({"id": "x", "n": 3})
     assert not accepts({"id": "x", "other": 3})

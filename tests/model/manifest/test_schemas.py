@@ -5,7 +5,7 @@ from jsonschema import Draft202012Validator
 
 from ravensport.model.exchange.request import CallRefused
 from ravensport.model.manifest.reader import validate
-from ravensport.model.manifest.tools import CompiledTool
+from ravensport.model.manifest.tools import ManifestTool
 from tests.model.manifest.building import assert_sole_problem, nested, with_argument, with_schema
 from tests.support.gateway import one_tool
 
@@ -18,7 +18,7 @@ CHAIN = {f"d{n}": {"$ref": f"#/$defs/d{n - 1}"} if n else {} for n in range(1000
 def accepts(manifest, value):
     (tool,) = validate(json.dumps(manifest))[0].tools
     try:
-        CompiledTool(tool).plan({"a": value})
+        ManifestTool(tool).plan({"a": value})
     except CallRefused:
         return False
     return True

@@ -6,10 +6,10 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from ravensport.gateway.calls import planning
 from ravensport.model.exchange.request import CallRefused
+from ravensport.model.manifest import time_limit
 from ravensport.model.manifest.reader import validate
-from ravensport.model.manifest.tools import CompiledTool
+from ravensport.model.manifest.tools import ManifestTool
 from tests.model.manifest.building import FORM, SEND_ARGUMENTS, nested, post, with_argument, with_schema
 from tests.support.gateway import one_tool
 
@@ -24,7 +24,7 @@ def doubling(keyword, last):
 
 
 def compiled(manifest):
-    return CompiledTool(validate(json.dumps(manifest))[0].tools[0])
+    return ManifestTool(validate(json.dumps(manifest))[0].tools[0])
 
 
 ENDLESS = {
@@ -47,14 +47,14 @@ ENDLESS = {
 
 @pytest.mark.parametrize("name", ENDLESS)
 def test_an_endless_check_is_stopped_while_other_calls_go_on(monkeypatch, name):
-    monkeypatch.setattr(planning, "MAX_CHECK_SECONDS", 0.3 if "4 MB" not in name else 1.1)
+    monkeypatch.setattr(time_limit, "MAX_CHECK_SECONDS", 0.3 if "4 MB" not in name else 1.1)
     manifest, arguments = ENDLESS[name]
     slow_tool, quick_tool = compiled(manifest), compiled(one_tool({"path": "/quick"}))
     quick_tool.plan({})
 
     async def race():
-        slow = asyncio.create_task(planning.within_limits(lambda: slow_tool.plan(arguments)))
-        quick = asyncio.create_task(planning.within_limits(lambda: quick_tool.plan({})))
+        slow = asyncio.create_task(time_limit.within_limits(lambda: slow_tool.plan(arguments)))
+        quick = asyncio.create_task(time_limit.within_limits(lambda: quick_tool.plan({})))
         assert (await quick).request.path == "/quick"
         assert not slow.done()
         await slow

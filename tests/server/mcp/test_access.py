@@ -54,11 +54,10 @@ def test_every_refusal_is_the_same_401(gateway, upstream, bridge, era):
             for value in (None, "Bearer", bridge.key, f"Basic {bridge.key}", b"Bearer \xff")
         ),
     ]
-    [(status, challenge, _)] = {
-        (response.status_code, response.headers.get("www-authenticate"), response.text)
-        for response in responses
-    }
-    assert (status, challenge.split()[0]) == (401, "Bearer")
+    [(status, _)] = {(response.status_code, response.text) for response in responses}
+    wrong, absent = 'Bearer realm="RavensPort", error="invalid_token"', 'Bearer realm="RavensPort"'
+    challenges = [response.headers["www-authenticate"] for response in responses]
+    assert (status, challenges) == (401, [wrong] * (len(responses) - 5) + [absent] * 4 + [wrong])
     assert not upstream.requests
 
 

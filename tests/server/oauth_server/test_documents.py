@@ -16,8 +16,8 @@ from starlette.applications import Starlette
 
 from ravensport.gateway.services import running_services
 from ravensport.runtime.settings import Settings
-from ravensport.server.oauth_server.app import SignIn
 from ravensport.server.oauth_server.clients import ClientDocuments
+from ravensport.server.oauth_server.routes import oauth_routes
 from ravensport.upstream import public
 from ravensport.upstream.public import NotFetched, fetch_public, is_public
 from tests.support.access import REDIRECT, OAuthClient, query_of
@@ -171,7 +171,7 @@ def test_a_described_client_signs_in_and_refreshes(gateway, bridge, operator, si
 
     async def authorize_beside_the_gateway(*urls):
         async with running_services(Settings(data_dir=gateway.data_dir)) as services:
-            app = Starlette(routes=SignIn(services, documents()).routes())
+            app = Starlette(routes=oauth_routes(services, documents()))
             async with httpx.AsyncClient(transport=httpx.ASGITransport(app)) as http:
                 return [await http.get(url) for url in urls]
 

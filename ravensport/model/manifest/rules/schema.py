@@ -15,6 +15,7 @@ from ravensport.model.manifest.schemas import (
     InputSchema,
     Schema,
     dialect_of,
+    mirrored_arguments,
     subschemas,
     targets,
     without_subschemas,
@@ -160,6 +161,11 @@ def _warn_of_client_limits(schema: Schema, at: Location, report: Report) -> None
     for name in schema.get("properties", ()):
         if not _PORTABLE_PROPERTY.fullmatch(name):
             warn(("properties", name), "Claude rejects this name. Use up to 64 letters, digits, _, . and -.")
+    for where, reason in mirrored_arguments(schema)[1]:
+        warn(
+            (*where, "x-mcp-header"),
+            f"Clients drop a tool with this x-mcp-header: {reason}. Mend or remove it.",
+        )
     for where, part in subschemas(schema):
         if "$ref" in part:
             warn((*where, "$ref"), "Gemini CLI rejects $ref. Write the schema out in its place.")

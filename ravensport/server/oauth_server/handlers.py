@@ -1,4 +1,4 @@
-"""The discovery documents and OAuth endpoints. For a bridge with OAuth off, none of them exists."""
+"""The answers of a bridge's authorization server, mostly by the SDK's handlers."""
 
 import asyncio
 from collections.abc import Awaitable, Callable
@@ -15,15 +15,14 @@ from pydantic import AnyUrl
 from starlette.exceptions import HTTPException
 from starlette.requests import Request
 from starlette.responses import JSONResponse, Response
-from starlette.routing import Route
 
 from ravensport.gateway.services import Services
 from ravensport.model.exchange import media
-from ravensport.server.http.requests import RESOURCE_METADATA_PATH, public_address, read_body, replaying
-from ravensport.server.oauth_server.clients import ClientDocuments, is_document_id, is_on_loopback
-from ravensport.server.oauth_server.consent import CONSENT_PATH
+from ravensport.server.http.requests import public_address, read_body, replaying
+from ravensport.server.oauth_server.clients import ClientDocuments
+from ravensport.server.oauth_server.consent import CONSENT_PATH, is_document_id, is_on_loopback
 from ravensport.server.oauth_server.provider import AUTH_METHODS, BridgeProvider
-from ravensport.store.database import StoreUnavailable
+from ravensport.store.records import StoreUnavailable
 from ravensport.upstream.public import NotFetched
 
 _MAX_BODY_BYTES = 16 * 1024
@@ -36,38 +35,28 @@ _UNKNOWN_CLIENT = (
 Handler = Callable[[Request, BridgeProvider], Awaitable[Response]]
 
 
-class SignIn:
+class Handlers:
     def __init__(self, services: Services, documents: ClientDocuments | None = None) -> None:
         self._services = services
         self._documents = documents or ClientDocuments()
         self._registering = asyncio.Semaphore(_MAX_REGISTERING)
 
-    def routes(self) -> list[Route]:
-        table: list[tuple[str, str, Handler]] = [
-            ("GET", RESOURCE_METADATA_PATH + "/api-mcp/{slug}", _resource_metadata),
-            ("GET", RESOURCE_METADATA_PATH + "/api-mcp/{slug}/", _resource_metadata),
-            ("GET", "/.well-known/oauth-authorization-server/oauth/{slug}", _server_metadata),
-            ("GET", "/oauth/{slug}/authorize", self._authorize),
-            ("POST", "/oauth/{slug}/register", self._register),
-            ("POST", "/oauth/{slug}/token", _token),
-            ("POST", "/oauth/{slug}/revoke", _revoke),
-        ]
-        return [Route(path, self._for_bridge(handler), methods=[method]) for method, path, handler in table]
-
-    def _for_bridge(self, handler: Handler) -> Callable[[Request], Awaitable[Response]]:
-        async def endpoint(request: Request) -> Response:
-            bridge = (await self._services.state.look_again()).bridges.get(request.path_params["slug"])
-            if bridge is None or not bridge.record.oauth:
-                raise HTTPException(404)
-            address = public_address(request, self._services.settings.public_url)
-            try:
-                return await handler(request, BridgeProvider(self._services, bridge.slug, address))
-            except StoreUnavailable:
-                return _error(
-                    503, "temporarily_unavailable", "The gateway cannot reach its database. Try again soon."
-                )
-
-        return endpoint
+    async def answer(self, name: str, slug: str, request: Request) -> Response:
+        handlers: dict[str, Handler] = {
+            "resource_metadata": _resource_metadata,
+            "server_metadata": _server_metadata,
+            "authorize": self._authorize,
+            "register": self._register,
+            "token": _token,
+            "revoke": _revoke,
+        }
+        address = public_address(request, self._services.settings.public_url)
+        try:
+            return await handlers[name](request, BridgeProvider(self._services, slug, address))
+        except StoreUnavailable:
+            return _error(
+                503, "temporarily_unavailable", "The gateway cannot reach its database. Try again soon."
+            )
 
     async def _authorize(self, request: Request, provider: BridgeProvider) -> Response:
         client_id = request.query_params.get("client_id", "")
@@ -157,7 +146,9 @@ async def _revoke(request: Request, provider: BridgeProvider) -> Response:
 
 
 async def _body(request: Request) -> bytes:
-    return await read_body(request, _MAX_BODY_BYTES, "This request holds at most 16 KB.")
+    return await read_body(
+        request.scope, request.receive, _MAX_BODY_BYTES, "This request holds at most 16 KB."
+    )
 
 
 async def _form(request: Request) -> dict[str, str]:

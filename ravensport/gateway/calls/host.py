@@ -1,19 +1,19 @@
-"""A bridge as the host of an explorer: the stored spec, the route, and what is kept for one key."""
+"""A bridge as the host of its tools: the stored spec, the route, and what is kept for one key."""
 
 from __future__ import annotations
 
 import logging
 from collections.abc import Callable
-from typing import TYPE_CHECKING, Any, Protocol
+from typing import TYPE_CHECKING, Any
 
-from ravensport.gateway.snapshot import Caller
-from ravensport.model.exchange.redaction import Redactor
+from ravensport.gateway.registry.spec_library import StoredSpecs
+from ravensport.gateway.snapshot import BoundTool, Principal
+from ravensport.model.exchange.request import CallRefused
 from ravensport.model.problems import listing
-from ravensport.model.routes.model import Route
 from ravensport.model.stored_spec import SpecStatus
 from ravensport.specs.explorer.tools import JOURNAL_ENTRIES
-from ravensport.store.database import StoreUnavailable
 from ravensport.store.encrypted import SealedValues, key_label
+from ravensport.store.records import StoreUnavailable
 
 if TYPE_CHECKING:
     from ravensport.specs.explorer.index import SpecIndex
@@ -24,25 +24,25 @@ CREDENTIAL_SECONDS = 12 * 3600
 JOURNAL_SECONDS = 30 * 86_400
 
 
-class SpecLibrary(Protocol):
-    async def open(self, name: str, *, refresh: bool) -> tuple[SpecIndex, SpecStatus]: ...
-
-
 class BridgeHost:
     permanent_source = "route"
 
-    def __init__(self, caller: Caller, specs: SpecLibrary, sealed: SealedValues) -> None:
-        self._caller = caller
+    def __init__(
+        self, principal: Principal, bound: BoundTool, specs: StoredSpecs, sealed: SealedValues
+    ) -> None:
+        self.target = bound.route.target
+        self._principal = principal
+        self._bridge = bound.bridge
         self._specs = specs
         self._sealed = sealed
-        # Credentials were given for one origin, and ids came from one. Neither follows the bridge to another.
-        self._origin = str(caller.route.route.origin)
+
+    @property
+    def _origin(self) -> str:
+        """Credentials were given for one origin, and ids came from one. Neither follows to another."""
+        return str(self.target.origin)
 
     async def spec(self, *, refresh: bool = False) -> tuple[SpecIndex, SpecStatus]:
-        return await self._specs.open(self._caller.bridge.record.spec or "", refresh=refresh)
-
-    def route(self, index: SpecIndex) -> tuple[Route, Redactor]:
-        return self._caller.route.route, self._caller.route.redactor
+        return await self._specs.open(self._bridge.record.spec or "", refresh=refresh)
 
     def how_to_supply(self, schemes: list[str]) -> str:
         return (
@@ -77,4 +77,9 @@ class BridgeHost:
             logger.warning("A call is missing from its key's journal. %s", error)
 
     def _label(self, what: str) -> str:
-        return key_label(self._caller.bridge.slug, self._caller.key.id) + what
+        return key_label(self._bridge.slug, self._principal.id) + what
+
+
+class DryHost(BridgeHost):
+    async def change_credentials(self, change: Callable[[dict[str, str]], dict[str, str]]) -> dict[str, str]:
+        raise CallRefused("This tool sends no request, so it has no dry run.")

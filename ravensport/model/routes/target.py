@@ -1,0 +1,108 @@
+"""Where and how one request is sent: a route's API, its token endpoint, or a spec's address."""
+
+import ipaddress
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+
+from pydantic import SecretStr
+from yarl import URL
+
+from ravensport.model.exchange.redaction import REDACTED, Redactor, Secret
+from ravensport.model.exchange.request import Request
+from ravensport.model.routes.credentials import Bearer, Credential, TokenCredential
+
+
+@dataclass(frozen=True, eq=False)
+class Target:
+    origin: URL
+    timeout_s: float
+    prefix: str = ""
+    """Escaped. A request's path is appended to it."""
+    credentials: Sequence[Credential] = ()
+    headers: Mapping[str, str] = field(default_factory=dict)
+    redactor: Redactor = field(default_factory=Redactor)
+    ca_pem: str | None = None
+    """Trusted in place of the system's certificates."""
+    extra_ca: str | None = None
+    """Trusted beside them."""
+    allow_http: bool = False
+
+    @property
+    def root(self) -> str:
+        return f"{self.origin}{self.prefix}"
+
+    @property
+    def is_loopback(self) -> bool:
+        return is_loopback(self.origin.host or "")
+
+    @property
+    def would_expose_credentials(self) -> bool:
+        """Whether one would cross a network unencrypted, with nobody having allowed that."""
+        return self.origin.scheme == "http" and not (self.is_loopback or self.allow_http)
+
+    @cached_property
+    def needs_token(self) -> bool:
+        return any(isinstance(credential, TokenCredential) for credential in self.credentials)
+
+    def sign(self, request: Request, *, masked: bool = False) -> Request:
+        """The request as it goes out. What the target sets replaces whatever the request had there."""
+        for name, value in self.headers.items():
+            request = request.with_header(name, value)
+        for credential in self._signers:
+            request = credential.sign(request, REDACTED if masked else credential.wire_secret())
+        return request.with_header("Content-Type", request.body.content_type) if request.body else request
+
+    def with_credentials(
+        self, credentials: Sequence[Credential], unused: Sequence[Credential] = ()
+    ) -> "Target":
+        """These in place of its own. The secrets of all, the `unused` too, are redacted."""
+        secrets = [secret for credential in (*credentials, *unused) for secret in credential.secrets()]
+        return replace(self, credentials=credentials, redactor=self.redactor.including(secrets))
+
+    def with_tokens(self, access_token: str, *others: str) -> "Target":
+        """With the access token in place of the credential that fetches one."""
+        if (signed_in := self._signed_in.get(access_token)) is None:
+            bearer = Bearer.model_construct(kind="bearer", secret=SecretStr(access_token))
+            credentials = [
+                bearer if isinstance(found, TokenCredential) else found for found in self.credentials
+            ]
+            redactor = self.redactor.including([Secret(token, "Bearer") for token in (access_token, *others)])
+            signed_in = self._signed_in[access_token] = replace(
+                self, credentials=credentials, redactor=redactor
+            )
+        return signed_in
+
+    @cached_property
+    def _signed_in(self) -> dict[str, "Target"]:
+        """Stays small, because a route gets a new target with each new token."""
+        return {}
+
+    @cached_property
+    def _signers(self) -> list[Credential]:
+        """Of alternatives for one slot, the first."""
+        first: dict[object, Credential] = {}
+        for credential in self.credentials:
+            first.setdefault(credential.slot, credential)
+        return list(first.values())
+
+
+def full_url(text: str) -> URL | None:
+    """None unless it is an http or https URL with a host."""
+    try:
+        url = URL(text)
+        return url if url.scheme in ("http", "https") and url.host and url.port else None
+    except ValueError:
+        return None
+
+
+def origin_of(url: URL) -> URL:
+    """Alike whether or not the default port is written."""
+    return url.origin().with_port(None) if url.is_default_port() else url.origin()
+
+
+def is_loopback(host: str) -> bool:
+    try:
+        return ipaddress.ip_address(host).is_loopback
+    except ValueError:
+        return host == "localhost"

@@ -1,0 +1,58 @@
+"""A tool of any kind: it lists itself, states its effect, and turns arguments into a request or a result."""
+
+from collections.abc import Awaitable, Callable, Iterable, Mapping
+from typing import Any, Protocol, TypeVar
+
+from msgspec import Struct
+
+from ravensport.model.exchange.answer import Answer
+from ravensport.model.exchange.request import Plan
+from ravensport.model.exchange.results import Result, render
+from ravensport.model.problems import did_you_mean, shorten
+from ravensport.model.routes.target import Target
+
+
+class Outgoing(Struct, frozen=True):
+    """A request that a tool needs sent."""
+
+    plan: Plan
+    target: Target
+    is_read_only: bool
+    is_destructive: bool
+    render: Callable[[Plan, Answer], Result] = render
+    afterwards: Callable[[Answer | None], Awaitable[None]] | None = None
+    """Called once the request may have reached the API, with its answer if one came."""
+
+
+class Host(Protocol):
+    """What a tool runs in, for one caller. A kind of tool that needs more asks for a wider one."""
+
+    @property
+    def target(self) -> Target: ...
+
+
+AnyHost = TypeVar("AnyHost", contravariant=True)
+
+
+class Tool(Protocol[AnyHost]):
+    name: str
+    is_read_only: bool
+
+    @property
+    def listing(self) -> dict[str, Any]:
+        """Its entry in `tools/list`."""
+
+    @property
+    def mirrored(self) -> Mapping[str, tuple[str, ...]]:
+        """By a header's name, the path of the argument that clients repeat in it."""
+
+    @property
+    def definition(self) -> object:
+        """Equal for two tools that make the same calls."""
+
+    async def prepare(self, arguments: dict[str, Any], host: AnyHost) -> Result | Outgoing:
+        """Check the arguments, and answer or plan a request. Raises `CallRefused`."""
+
+
+def no_such(kind: str, name: str, known: Iterable[str]) -> str:
+    return f"Unknown {kind}: {shorten(name)}.{did_you_mean(name, known)}"
