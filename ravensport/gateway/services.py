@@ -13,7 +13,7 @@ from ravensport.gateway.config.plan import owned_by_file
 from ravensport.gateway.config.sync import ConfigSync
 from ravensport.gateway.registry.spec_library import StoredSpecs
 from ravensport.gateway.registry.specs import SpecFetcher
-from ravensport.gateway.route_tokens.keeper import Tokens
+from ravensport.gateway.route_tokens.keeper import TokenKeeper
 from ravensport.gateway.route_tokens.signing_in import Connector
 from ravensport.gateway.state import State
 from ravensport.runtime import tracing
@@ -22,7 +22,7 @@ from ravensport.runtime.metrics import Metrics
 from ravensport.runtime.settings import Settings
 from ravensport.store.approvals import ApprovalStore
 from ravensport.store.call_log import CallLog
-from ravensport.store.encrypted import SealedValues
+from ravensport.store.encrypted import EncryptedValues
 from ravensport.store.opening import open_store
 from ravensport.store.rate_limits import RateLimits
 from ravensport.upstream.sender import Sender
@@ -39,8 +39,8 @@ class Services:
     gateway: Gateway
     sender: Sender
     specs: StoredSpecs
-    sealed: SealedValues
-    tokens: Tokens
+    encrypted: EncryptedValues
+    keeper: TokenKeeper
     connector: Connector
     approvals: Approvals
     metrics: Metrics
@@ -64,18 +64,18 @@ async def running_services(settings: Settings) -> AsyncIterator[Services]:
                 "A config file's entries go on serving. `ravensport config release` hands them to the API."
             )
         call_log = CallLog(database, max_rows=settings.call_log_rows, max_days=settings.call_log_days)
-        sealed = SealedValues(database, vault)
-        tokens = Tokens(state, sender, metrics.count_renewal)
-        specs = StoredSpecs(state, SpecFetcher(sender, tokens), settings.spec_ttl_s)
-        connector = Connector(state, sender, sealed, tokens)
+        encrypted = EncryptedValues(database, vault)
+        keeper = TokenKeeper(state, sender, metrics.count_renewal)
+        specs = StoredSpecs(state, SpecFetcher(sender, keeper), settings.spec_ttl_s)
+        connector = Connector(state, sender, encrypted, keeper)
         approvals = Approvals(ApprovalStore(database, vault), call_log, lambda: state.snapshot)
         gateway = Gateway(
             state,
             settings,
             call_log,
             specs,
-            sealed,
-            tokens,
+            encrypted,
+            keeper,
             RateLimits(database),
             approvals,
             metrics,
@@ -83,14 +83,14 @@ async def running_services(settings: Settings) -> AsyncIterator[Services]:
         )
         admin_token = admin_token or settings.generate("admin_token")
         async with (
-            aclosing(tokens),
+            aclosing(keeper),
             aclosing(connector),
             in_background(
                 state.keep_fresh,
                 *([config.keep_watching] if config else []),
                 call_log.keep_flushing,
                 specs.keep_fresh,
-                sealed.keep_expiring,
+                encrypted.keep_expiring,
             ),
         ):
             yield Services(
@@ -101,8 +101,8 @@ async def running_services(settings: Settings) -> AsyncIterator[Services]:
                 gateway,
                 sender,
                 specs,
-                sealed,
-                tokens,
+                encrypted,
+                keeper,
                 connector,
                 approvals,
                 metrics,

@@ -17,8 +17,8 @@ from ravensport.model.manifest.model import Manifest
 from ravensport.model.manifest.reader import load
 from ravensport.model.manifest.tools import ManifestTool
 from ravensport.model.routes.credentials import TokenCredential
-from ravensport.model.routes.grants import ConnectionState, Grant, binding_of, state_of
 from ravensport.model.routes.target import Target
+from ravensport.model.routes.tokens import ConnectionState, RouteTokens, binding_of, state_of
 from ravensport.model.tool import Tool
 from ravensport.specs.explorer.tools import INSTRUCTIONS, ExplorerHost, ExplorerOptions
 from ravensport.store.records import BridgeRecord, KeyRecord, RouteRecord, SpecRecord, digest_of
@@ -38,7 +38,9 @@ class LiveRoute:
 
     @cached_property
     def target(self) -> Target:
-        tokens = [Secret(token, "Bearer") for token in self.record.grant.tokens] if self.record.grant else []
+        tokens = (
+            [Secret(token, "Bearer") for token in self.record.tokens.values] if self.record.tokens else []
+        )
         return replace(self.route.target, redactor=self.route.target.redactor.including(tokens))
 
     @property
@@ -51,15 +53,15 @@ class LiveRoute:
         return binding_of(self.route, self.token_credential) if self.route.token_credential else ""
 
     @cached_property
-    def grant(self) -> Grant:
+    def tokens(self) -> RouteTokens:
         """Its tokens. Those that were obtained for another address or client are never used."""
-        stored = self.record.grant
-        return stored if stored and stored.binding == self.binding else Grant(self.binding)
+        stored = self.record.tokens
+        return stored if stored and stored.binding == self.binding else RouteTokens(self.binding)
 
     @property
     def connection(self) -> tuple[ConnectionState, str]:
-        was_other = self.record.grant is not None and self.record.grant is not self.grant
-        return state_of(self.token_credential, self.grant, was_other=was_other)
+        was_other = self.record.tokens is not None and self.record.tokens is not self.tokens
+        return state_of(self.token_credential, self.tokens, was_other=was_other)
 
     @cached_property
     def fault(self) -> str | None:
@@ -218,19 +220,20 @@ class Snapshot:
         return None
 
     def admits(self, principal: Principal, bound: BoundTool) -> bool:
-        """Whether a call that was planned under an earlier snapshot would be the same call in this one."""
+        """Whether a call that was planned under an earlier snapshot may be sent under this one."""
         bridge, key = self.bridges.get(bound.bridge.slug), self.keys.get(principal.id)
         if bridge is None or (principal.key and (key is None or key.is_expired or self._is_suspended(key))):
             return False
         route = self.routes[bridge.record.route]
         if bridge is bound.bridge and route is bound.route:
             return True
-        tool = bridge.tools_for(principal.scopes).by_name.get(bound.name)
+        before, now = bound.bridge.record, bridge.record
         return (
             not (bridge.fault or route.fault)
-            and bridge.record.approval == bound.bridge.record.approval
             and route.destination == bound.route.destination
-            and (tool and tool.definition) == bound.tool.definition
+            and bound.name in bridge.tools_for(principal.scopes).by_name
+            # A new manifest may judge the call otherwise.
+            and (before.approval == now.approval == "none" or before.version == now.version)
         )
 
     def _is_suspended(self, key: KeyRecord) -> bool:

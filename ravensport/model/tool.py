@@ -46,10 +46,6 @@ class Tool(Protocol[AnyHost]):
     def mirrored(self) -> Mapping[str, tuple[str, ...]]:
         """By a header's name, the path of the argument that clients repeat in it."""
 
-    @property
-    def definition(self) -> object:
-        """Equal for two tools that make the same calls."""
-
     async def prepare(self, arguments: dict[str, Any], host: AnyHost) -> Result | Outgoing:
         """Check the arguments, and answer or plan a request. Raises `CallRefused`."""
 

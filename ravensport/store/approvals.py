@@ -9,7 +9,7 @@ from sqlalchemy import delete, insert, select, update
 from sqlalchemy.ext.asyncio import AsyncConnection
 
 from ravensport.store.database import Database
-from ravensport.store.encrypted import delete_sealed, key_label, read_sealed, write_sealed
+from ravensport.store.encrypted import delete_encrypted, key_label, read_encrypted, write_encrypted
 from ravensport.store.tables import approvals, bridges, keys, routes
 from ravensport.store.vault import Vault
 
@@ -81,7 +81,7 @@ class ApprovalStore:
             await connection.execute(
                 insert(approvals).values(**asdict(held), fingerprint=fingerprint, state="pending")
             )
-            await write_sealed(connection, self._vault, _label(held), shown, APPROVAL_SECONDS)
+            await write_encrypted(connection, self._vault, _label(held), shown, APPROVAL_SECONDS)
         return "pending", held.id
 
     async def pending(self) -> list[Approval]:
@@ -93,7 +93,7 @@ class ApprovalStore:
 
     async def held_request(self, approval: Approval) -> dict[str, Any] | None:
         async with self._database.reading() as connection:
-            shown: dict[str, Any] | None = await read_sealed(connection, self._vault, _label(approval))
+            shown: dict[str, Any] | None = await read_encrypted(connection, self._vault, _label(approval))
         return shown
 
     async def decide(self, approval: Approval, *, approve: bool) -> bool:
@@ -106,18 +106,18 @@ class ApprovalStore:
             updated = await connection.execute(
                 update(approvals).filter_by(id=approval.id, state="pending").values(decision)
             )
-            await write_sealed(connection, self._vault, _label(approval), None)
+            await write_encrypted(connection, self._vault, _label(approval), None)
         return bool(updated.rowcount)
 
     async def _drop(self, connection: AsyncConnection, approval: Approval) -> None:
         await connection.execute(delete(approvals).filter_by(id=approval.id))
-        await write_sealed(connection, self._vault, _label(approval), None)
+        await write_encrypted(connection, self._vault, _label(approval), None)
 
 
 async def void_approvals(connection: AsyncConnection) -> None:
     """For when the secret key changes: no repeat of a call could match its fingerprint any more."""
     for row in (await connection.execute(select(approvals))).all():
-        await delete_sealed(connection, _label(_approval(row)))
+        await delete_encrypted(connection, _label(_approval(row)))
     await connection.execute(delete(approvals))
 
 

@@ -8,12 +8,18 @@ from typing import Any
 from sqlalchemy import Table, delete, insert, literal, select, update
 from sqlalchemy.ext.asyncio import AsyncConnection
 
-from ravensport.model.routes.grants import Grant, binding_of
 from ravensport.model.routes.model import Route
+from ravensport.model.routes.tokens import RouteTokens, binding_of
 from ravensport.model.stored_spec import PackedSpec
-from ravensport.store.encrypted import bridge_label, delete_sealed, key_label, read_sealed, write_sealed
+from ravensport.store.encrypted import (
+    bridge_label,
+    delete_encrypted,
+    key_label,
+    read_encrypted,
+    write_encrypted,
+)
 from ravensport.store.records import BridgeRecord, KeyRecord, RouteRecord, SpecRecord
-from ravensport.store.state import GRANT_LABEL, ROUTE_LABEL, Kind
+from ravensport.store.state import ROUTE_LABEL, TOKENS_LABEL, Kind
 from ravensport.store.tables import (
     bridges,
     changes,
@@ -49,42 +55,44 @@ class Change:
         }
         await self._put(routes, {"name": record.name}, row)
         values = record.route.secrets()
-        await write_sealed(self.connection, vault, ROUTE_LABEL + record.name, values if any(values) else None)
-        grant = await read_sealed(self.connection, vault, GRANT_LABEL + record.name)
+        await write_encrypted(
+            self.connection, vault, ROUTE_LABEL + record.name, values if any(values) else None
+        )
+        tokens = await read_encrypted(self.connection, vault, TOKENS_LABEL + record.name)
         binding = binding_of(record.route, record.route.token_credential)
-        if grant and grant["connected_at"] and grant["binding"] != binding:
+        if tokens and tokens["connected_at"] and tokens["binding"] != binding:
             logger.warning(
                 "The route '%s' is signed out: its address, client or scopes have changed. Undo that to get"
                 " the sign-in back, or connect or disconnect the route to revoke its tokens.",
                 record.name,
             )
 
-    async def put_grant(self, route: str, grant: Grant | None, vault: Vault) -> None:
+    async def put_tokens(self, route: str, tokens: RouteTokens | None, vault: Vault) -> None:
         await self._touch("route", route)
-        await write_sealed(self.connection, vault, GRANT_LABEL + route, grant and asdict(grant))
-        if grant is None:
-            await write_sealed(self.connection, vault, _CLIENT_LABEL + route, None)
+        await write_encrypted(self.connection, vault, TOKENS_LABEL + route, tokens and asdict(tokens))
+        if tokens is None:
+            await write_encrypted(self.connection, vault, _CLIENT_LABEL + route, None)
 
     async def put_client(self, name: str, route: Route, vault: Vault) -> None:
         """Whom the route's tokens were issued to. Only that client can revoke them, whatever changes."""
         client = route.with_credentials([found for found in route.credentials if found.kind == "oauth2"])
         value = [client.public(), client.secrets()] if client.credentials else None
-        await write_sealed(self.connection, vault, _CLIENT_LABEL + name, value)
+        await write_encrypted(self.connection, vault, _CLIENT_LABEL + name, value)
 
     async def client_of(self, name: str, vault: Vault) -> Route | None:
-        value = await read_sealed(self.connection, vault, _CLIENT_LABEL + name)
+        value = await read_encrypted(self.connection, vault, _CLIENT_LABEL + name)
         return Route.model_validate(value[0]).with_secrets(value[1]) if value else None
 
     async def delete_route(self, name: str) -> None:
         await self._touch("route", name)
         await self.connection.execute(delete(routes).where(routes.c.name == name))
-        labels = [label + name for label in (ROUTE_LABEL, GRANT_LABEL, _CLIENT_LABEL)]
+        labels = [label + name for label in (ROUTE_LABEL, TOKENS_LABEL, _CLIENT_LABEL)]
         await self.connection.execute(delete(secrets).where(secrets.c.label.in_(labels)))
 
     async def clear_secrets(self) -> list[str]:
         labels = await self.connection.scalars(delete(secrets).returning(secrets.c.label))
         names = sorted(
-            {label.partition(":")[2] for label in labels if label.startswith((ROUTE_LABEL, GRANT_LABEL))}
+            {label.partition(":")[2] for label in labels if label.startswith((ROUTE_LABEL, TOKENS_LABEL))}
         )
         for name in names:
             await self._touch("route", name)
@@ -117,7 +125,7 @@ class Change:
         gone = its_keys.add_columns(literal("key"), literal(self._generation))
         await self.connection.execute(insert(changes).from_select(["name", "kind", "generation"], gone))
         await self.connection.execute(delete(bridges).where(bridges.c.slug == slug))
-        await delete_sealed(self.connection, bridge_label(slug))
+        await delete_encrypted(self.connection, bridge_label(slug))
 
     async def put_spec(self, record: SpecRecord, packed: PackedSpec | None) -> None:
         """A record without a version gets a new one. A mere check of its URL keeps the one it has."""
@@ -149,7 +157,7 @@ class Change:
     async def delete_key(self, key: KeyRecord) -> None:
         await self._touch("key", key.id)
         await self.connection.execute(delete(keys).where(keys.c.id == key.id))
-        await delete_sealed(self.connection, key_label(key.slug, key.id))
+        await delete_encrypted(self.connection, key_label(key.slug, key.id))
 
     async def _touch(self, kind: Kind, name: str) -> int:
         if self._generation is None:

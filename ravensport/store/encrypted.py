@@ -31,35 +31,35 @@ def key_label(slug: str, key_id: str) -> str:
     return f"{bridge_label(slug)}{key_id}:"
 
 
-class SealedValues:
+class EncryptedValues:
     def __init__(self, database: Database, vault: Vault) -> None:
         self._database = database
         self._vault = vault
 
     async def get(self, label: str) -> Any:
         async with self._database.reading() as connection:
-            return await read_sealed(connection, self._vault, label)
+            return await read_encrypted(connection, self._vault, label)
 
     async def change(self, label: str, change: Callable[[Any], Any], seconds: float | None = None) -> Any:
         """Replace a value atomically, and return the new one. None stands for no value."""
         async with self._database.writing() as connection:
-            value = change(await read_sealed(connection, self._vault, label))
-            await write_sealed(connection, self._vault, label, value, seconds)
+            value = change(await read_encrypted(connection, self._vault, label))
+            await write_encrypted(connection, self._vault, label, value, seconds)
         return value
 
     async def add_to_bounded(self, prefix: str, name: str, value: Any, seconds: float, most: int) -> None:
         """Add a value to those whose labels start alike, dropping the oldest past `most`."""
         alike = secrets.c.label.startswith(prefix, autoescape=True)
         async with self._database.writing() as connection:
-            await write_sealed(connection, self._vault, prefix + name, value, seconds)
+            await write_encrypted(connection, self._vault, prefix + name, value, seconds)
             oldest = select(secrets.c.label).where(alike).order_by(secrets.c.expires_at.desc()).offset(most)
             await connection.execute(delete(secrets).where(secrets.c.label.in_(oldest)))
 
     async def take(self, label: str) -> Any:
         """The value, which nobody gets after this."""
         async with self._database.writing() as connection:
-            value = await read_sealed(connection, self._vault, label)
-            await write_sealed(connection, self._vault, label, None)
+            value = await read_encrypted(connection, self._vault, label)
+            await write_encrypted(connection, self._vault, label, None)
         return value
 
     async def keep_expiring(self, stopping: asyncio.Event) -> None:
@@ -71,7 +71,7 @@ class SealedValues:
                     await connection.execute(delete(secrets).where(secrets.c.expires_at <= now))
 
 
-async def read_sealed(connection: AsyncConnection, vault: Vault, label: str) -> Any:
+async def read_encrypted(connection: AsyncConnection, vault: Vault, label: str) -> Any:
     is_live = or_(secrets.c.expires_at.is_(None), secrets.c.expires_at > time.time())
     sealed = await connection.scalar(select(secrets.c.sealed).where(secrets.c.label == label, is_live))
     try:
@@ -80,7 +80,7 @@ async def read_sealed(connection: AsyncConnection, vault: Vault, label: str) -> 
         return None
 
 
-async def write_sealed(
+async def write_encrypted(
     connection: AsyncConnection, vault: Vault, label: str, value: Any, seconds: float | None = None
 ) -> None:
     check = await connection.scalar(select(secrets.c.sealed).where(secrets.c.label == KEY_CHECK))
@@ -99,5 +99,5 @@ async def write_sealed(
         await connection.execute(insert(secrets).values(row))
 
 
-async def delete_sealed(connection: AsyncConnection, prefix: str) -> None:
+async def delete_encrypted(connection: AsyncConnection, prefix: str) -> None:
     await connection.execute(delete(secrets).where(secrets.c.label.startswith(prefix, autoescape=True)))

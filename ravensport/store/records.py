@@ -8,8 +8,8 @@ from typing import Literal, NamedTuple
 from msgspec import Struct
 
 from ravensport.model.access import UNLIMITED, ApprovalMode, Scopes
-from ravensport.model.routes.grants import Grant
 from ravensport.model.routes.model import Route
+from ravensport.model.routes.tokens import RouteTokens
 from ravensport.model.stored_spec import SpecStatus
 
 Owner = Literal["api", "config", "none"]
@@ -30,7 +30,7 @@ class RouteRecord:
     fault: str | None = None
     """Why the config file could not supply a secret."""
     version: int = 0
-    grant: Grant | None = None
+    tokens: RouteTokens | None = None
 
 
 @dataclass(frozen=True, slots=True)

@@ -12,9 +12,9 @@ from sqlalchemy.ext.asyncio import AsyncConnection
 
 from ravensport.runtime.settings import MIN_SECRET_KEY_LENGTH, Settings, SetupError
 from ravensport.store.approvals import void_approvals
-from ravensport.store.encrypted import KEY_CHECK, write_sealed
+from ravensport.store.encrypted import KEY_CHECK, write_encrypted
 from ravensport.store.opening import connect, open_store, opens, take_up_new_key
-from ravensport.store.state import GRANT_LABEL
+from ravensport.store.state import TOKENS_LABEL
 from ravensport.store.tables import secrets
 from ravensport.store.vault import Vault, WrongKey
 
@@ -47,7 +47,7 @@ async def rotate_secret_key(settings: Settings) -> None:
                 await connection.execute(
                     update(secrets).filter_by(label=label).values(sealed=new.seal(label, value))
                 )
-            await write_sealed(connection, new, KEY_CHECK, True)
+            await write_encrypted(connection, new, KEY_CHECK, True)
         await take_up_new_key(settings, database)
 
 
@@ -58,6 +58,6 @@ async def _unsealed(connection: AsyncConnection, vault: Vault) -> dict[str, Any]
             values[row.label] = vault.unseal(row.label, row.sealed)
         except WrongKey:
             raise SetupError(f"The secret key does not open '{row.label}'. Nothing was changed.") from None
-        if row.label.startswith(GRANT_LABEL) and values[row.label]["lease_until"] > time.time():
+        if row.label.startswith(TOKENS_LABEL) and values[row.label]["lease_until"] > time.time():
             raise SetupError("A running gateway is renewing a token. Stop it, or try again in a moment.")
     return values

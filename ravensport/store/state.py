@@ -9,8 +9,8 @@ from sqlalchemy import Select, bindparam, func, select
 from sqlalchemy.ext.asyncio import AsyncConnection
 
 from ravensport.model.access import UNLIMITED, Scopes
-from ravensport.model.routes.grants import Grant
 from ravensport.model.routes.model import Route
+from ravensport.model.routes.tokens import RouteTokens
 from ravensport.model.stored_spec import SpecStatus
 from ravensport.store.records import (
     BridgeRecord,
@@ -27,7 +27,7 @@ from ravensport.store.vault import Vault, WrongKey
 Kind = Literal["route", "bridge", "spec", "key"]
 
 ROUTE_LABEL = "route:"
-GRANT_LABEL = "grant:"
+TOKENS_LABEL = "grant:"
 _OTHER_KEY = "its secrets were stored under another secret key"
 
 
@@ -47,14 +47,14 @@ def _changed(kind: Kind) -> Select[Any]:
     return select(changes.c.name).where(changes.c.kind == kind, changes.c.generation > bindparam("since"))
 
 
-_GRANTS = secrets.alias("grants")
+_TOKENS = secrets.alias("grants")
 _GENERATION = select(clock.c.generation)
 _CHANGES = select(changes.c.kind, changes.c.name).where(changes.c.generation > bindparam("since"))
 _ROUTES = (
-    select(routes, secrets.c.sealed, _GRANTS.c.sealed.label("sealed_grant"))
+    select(routes, secrets.c.sealed, _TOKENS.c.sealed.label("sealed_tokens"))
     .select_from(routes)
     .outerjoin(secrets, secrets.c.label == ROUTE_LABEL + routes.c.name)
-    .outerjoin(_GRANTS, _GRANTS.c.label == GRANT_LABEL + routes.c.name)
+    .outerjoin(_TOKENS, _TOKENS.c.label == TOKENS_LABEL + routes.c.name)
     .where(routes.c.name.in_(_changed("route")))
 )
 _BRIDGES = (
@@ -109,15 +109,15 @@ def _scopes(stored: str) -> Scopes:
 
 
 def _route_record(row: Any, vault: Vault) -> RouteRecord:
-    route, fault, grant = Route.model_validate(row.definition), row.fault, None
+    route, fault, tokens = Route.model_validate(row.definition), row.fault, None
     try:
         if row.sealed:
             route = route.with_secrets(vault.unseal(ROUTE_LABEL + row.name, row.sealed))
-        if row.sealed_grant:
-            grant = Grant(**vault.unseal(GRANT_LABEL + row.name, row.sealed_grant))
+        if row.sealed_tokens:
+            tokens = RouteTokens(**vault.unseal(TOKENS_LABEL + row.name, row.sealed_tokens))
     except WrongKey:
         fault = _OTHER_KEY
-    return RouteRecord(row.name, route, row.owner, fault, row.version, grant)
+    return RouteRecord(row.name, route, row.owner, fault, row.version, tokens)
 
 
 async def list_revisions(connection: AsyncConnection, slug: str) -> list[RevisionRecord]:

@@ -22,11 +22,11 @@ from ravensport.model.exchange.redaction import Secret
 from ravensport.model.exchange.request import Request
 from ravensport.model.problems import shorten
 from ravensport.model.routes.credentials import GoogleServiceAccount, OAuth2, TokenCredential
-from ravensport.model.routes.grants import Grant
 from ravensport.model.routes.model import Route
 from ravensport.model.routes.oauth_rules import endpoint_fault
 from ravensport.model.routes.providers import Endpoints
 from ravensport.model.routes.target import Target, origin_of
+from ravensport.model.routes.tokens import RouteTokens
 from ravensport.upstream.sender import Sender
 
 DEVICE_GRANT = "urn:ietf:params:oauth:grant-type:device_code"
@@ -67,7 +67,7 @@ class Provider:
             await self._discover(credential.issuer) if credential.issuer else None
         )
 
-    async def renew(self, grant: Grant) -> Grant:
+    async def renew(self, tokens: RouteTokens) -> RouteTokens:
         credential = self._credential
         if isinstance(credential, GoogleServiceAccount):
             endpoints = await self.endpoints()
@@ -76,17 +76,19 @@ class Provider:
                 "assertion": await _assertion(credential),
             }
         elif credential.needs_person:
-            endpoints = self._issuers_of(grant)
-            fields = {"grant_type": "refresh_token", "refresh_token": grant.refresh_token or ""}
+            endpoints = self._issuers_of(tokens)
+            fields = {"grant_type": "refresh_token", "refresh_token": tokens.refresh_token or ""}
         else:
             endpoints = await self.endpoints()
             fields = {**credential.params, "grant_type": "client_credentials", "scope": credential.scope}
-        return await self.token(grant, endpoints, fields)
+        return await self.token(tokens, endpoints, fields)
 
-    async def token(self, grant: Grant, endpoints: Endpoints, fields: Mapping[str, str]) -> Grant:
+    async def token(
+        self, tokens: RouteTokens, endpoints: Endpoints, fields: Mapping[str, str]
+    ) -> RouteTokens:
         """The grant, with the tokens that this request obtains."""
         seconds = _REFRESH_SECONDS if "refresh_token" in fields else _SECONDS
-        answer = await self.post(endpoints.token_url, endpoints, fields, seconds, grant.tokens)
+        answer = await self.post(endpoints.token_url, endpoints, fields, seconds, tokens.values)
         access_token, refresh_token = (_token_in(answer, name) for name in ("access_token", "refresh_token"))
         if not access_token:
             raise ProviderError("the token endpoint's answer has no usable access_token")
@@ -94,12 +96,12 @@ class Provider:
         refresh_lifetime = seconds_in(answer, "refresh_token_expires_in")
         now = time.time()
         if refresh_token or refresh_lifetime:
-            grant = replace(grant, refresh_expires_at=refresh_lifetime and now + refresh_lifetime)
+            tokens = replace(tokens, refresh_expires_at=refresh_lifetime and now + refresh_lifetime)
         return replace(
-            grant,
+            tokens,
             access_token=access_token,
-            previous_token=grant.access_token,
-            refresh_token=refresh_token or grant.refresh_token,
+            previous_token=tokens.access_token,
+            refresh_token=refresh_token or tokens.refresh_token,
             obtained_at=now,
             expires_at=lifetime and now + lifetime,
             endpoints=asdict(endpoints),
@@ -126,23 +128,23 @@ class Provider:
         )
         return str(URL(url).update_query(params))
 
-    async def revoke(self, grant: Grant) -> bool:
+    async def revoke(self, tokens: RouteTokens) -> bool:
         """False if the provider has no way to."""
         credential = self._credential
-        if not isinstance(credential, OAuth2) or (not grant.access_token and not grant.refresh_token):
+        if not isinstance(credential, OAuth2) or (not tokens.access_token and not tokens.refresh_token):
             return False
-        endpoints = self._issuers_of(grant)
+        endpoints = self._issuers_of(tokens)
         if not (url := endpoints.revocation_url):
             return False
         if credential.provider == "github":
-            return await self._revoke_at_github(url, credential, grant)
+            return await self._revoke_at_github(url, credential, tokens)
         for hint in ("refresh_token", "access_token"):
-            if token := getattr(grant, hint):
+            if token := getattr(tokens, hint):
                 try:
                     await self.post(url, endpoints, {"token": token, "token_type_hint": hint})
                 except ProviderError:
                     # Revoking the refresh token has ended the grant, and often this token with it.
-                    if hint == "refresh_token" or not grant.refresh_token:
+                    if hint == "refresh_token" or not tokens.refresh_token:
                         raise
         return True
 
@@ -173,8 +175,8 @@ class Provider:
         sent = [fields[name] for name in _SECRET_FIELDS if name in fields]
         return self._read(answer, url, [*held, *sent, *(value.split()[-1] for value in headers.values())])
 
-    def _issuers_of(self, grant: Grant) -> Endpoints:
-        endpoints = Endpoints(**(grant.endpoints or {}))  # type: ignore[arg-type]
+    def _issuers_of(self, tokens: RouteTokens) -> Endpoints:
+        endpoints = Endpoints(**(tokens.endpoints or {}))  # type: ignore[arg-type]
         chosen = self._credential.client_auth if isinstance(self._credential, OAuth2) else None
         return replace(endpoints, client_auth=chosen or endpoints.client_auth)
 
@@ -201,16 +203,16 @@ class Provider:
         methods = str(document.get("token_endpoint_auth_methods_supported", "client_secret_basic"))
         return Endpoints(**found, client_auth="basic" if "client_secret_basic" in methods else "body")
 
-    async def _revoke_at_github(self, url: str, credential: OAuth2, grant: Grant) -> bool:
+    async def _revoke_at_github(self, url: str, credential: OAuth2, tokens: RouteTokens) -> bool:
         if not credential.client_secret:
             raise ProviderError("GitHub revokes a token only for a client with a client_secret")
         pair = base64.b64encode(
             f"{credential.client_id}:{credential.revealed('client_secret')}".encode()
         ).decode()
-        token = grant.access_token or grant.previous_token
+        token = tokens.access_token or tokens.previous_token
         body = RawBody(media.JSON, json.dumps({"access_token": token}).encode())
         answer = await self._send("DELETE", url, [("Authorization", f"Basic {pair}")], body)
-        self._read(answer, url, [*grant.tokens, pair])
+        self._read(answer, url, [*tokens.values, pair])
         return True
 
     async def _send(

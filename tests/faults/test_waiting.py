@@ -47,7 +47,7 @@ def change_route(bridge, **changes):
             False,
         ),
         (lambda bridge: change_route(bridge, timeout_s=40), True),
-        (lambda bridge: bridge.gateway.put_manifest(bridge.slug, one_tool({"method": "POST"})), False),
+        (lambda bridge: bridge.gateway.put_manifest(bridge.slug, NOTES), False),
     ],
     ids=[
         "revoked",
@@ -59,7 +59,7 @@ def change_route(bridge, **changes):
         "moved",
         "new secret",
         "new timeout",
-        "tool changed",
+        "tool removed",
     ],
 )
 def test_a_queued_call_goes_out_only_if_it_still_may(gateway, upstream, release, change, is_sent):

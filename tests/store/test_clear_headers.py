@@ -51,7 +51,7 @@ def test_the_config_files_is_encrypted_too_and_stored_once(store_settings, tmp_p
 
     async def start():
         async with open_store(store_settings) as (database, vault):
-            await ConfigSync(state := State(database, vault), config).start()
+            await ConfigSync(state := State(database, vault), config, lambda applied: None).start()
             assert TOKEN not in await definitions(database)
             return state.snapshot.routes["r"].record
 

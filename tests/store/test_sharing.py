@@ -9,7 +9,7 @@ from alembic.migration import MigrationContext
 from sqlalchemy import func, select
 
 from ravensport.store import migrations, tables
-from ravensport.store.encrypted import SealedValues
+from ravensport.store.encrypted import EncryptedValues
 from ravensport.store.opening import connect, open_store
 
 
@@ -45,7 +45,7 @@ def test_those_that_start_together_migrate_once(store_settings, version):
 def test_sealed_values_change_atomically_and_are_taken_once(store_settings):
     async def run():
         async with open_store(store_settings) as one, open_store(store_settings) as other:
-            both = [SealedValues(*one), SealedValues(*other)]
+            both = [EncryptedValues(*one), EncryptedValues(*other)]
             await asyncio.gather(*(values.change("n", lambda n: (n or 0) + 1) for values in both * 10))
             assert set(await asyncio.gather(*(values.take("n") for values in both))) == {20, None}
 

@@ -135,8 +135,8 @@ def needs_approval(principal: Principal, bound: BoundTool, outgoing: Outgoing) -
 
 
 def _setup(bridge: LiveBridge, route: LiveRoute) -> Setup:
-    grant = route.record.grant
-    return Setup(bridge.record.version, route.record.version, grant.connected_at if grant else None)
+    tokens = route.record.tokens
+    return Setup(bridge.record.version, route.record.version, tokens.connected_at if tokens else None)
 
 
 def _describe(facts: ApprovalFacts, outgoing: Outgoing, redactor: Redactor) -> tuple[bytes, dict[str, Any]]:

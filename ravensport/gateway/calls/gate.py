@@ -13,7 +13,7 @@ from ravensport.gateway.calls.host import BridgeHost, DryHost
 from ravensport.gateway.calls.route_limits import RouteLimits
 from ravensport.gateway.calls.run import Call, run_tool
 from ravensport.gateway.registry.spec_library import StoredSpecs
-from ravensport.gateway.route_tokens.keeper import Tokens
+from ravensport.gateway.route_tokens.keeper import TokenKeeper
 from ravensport.gateway.snapshot import OPERATOR, BoundTool, LiveRoute, Principal
 from ravensport.gateway.state import State
 from ravensport.model.exchange.answer import Answer
@@ -24,7 +24,7 @@ from ravensport.runtime import tracing
 from ravensport.runtime.metrics import Metrics
 from ravensport.runtime.settings import Settings
 from ravensport.store.call_log import CallLog
-from ravensport.store.encrypted import SealedValues
+from ravensport.store.encrypted import EncryptedValues
 from ravensport.store.rate_limits import RateLimits
 from ravensport.store.records import CallRecord, Outcome
 
@@ -53,8 +53,8 @@ class Gateway:
     settings: Settings
     log: CallLog
     specs: StoredSpecs
-    sealed: SealedValues
-    tokens: Tokens
+    encrypted: EncryptedValues
+    keeper: TokenKeeper
     rate_limits: RateLimits
     approvals: Approvals
     metrics: Metrics
@@ -65,7 +65,7 @@ class Gateway:
         return self.records_spans or route.route.propagate_trace
 
     async def call(self, principal: Principal, bound: BoundTool, arguments: dict[str, Any]) -> Call:
-        host = BridgeHost(principal, bound, self.specs, self.sealed)
+        host = BridgeHost(principal, bound, self.specs, self.encrypted)
         return await run_tool(bound.tool, arguments, host, _BridgeGate(self, principal, bound))
 
     async def try_tool(self, bound: BoundTool, arguments: dict[str, Any], *, dry_run: bool) -> Trial:
@@ -74,7 +74,7 @@ class Gateway:
             shown = preview(call.outgoing) if call.outgoing and call.outcome != "refused" else None
             return Trial(shown, call.result, call.outcome, call.status)
         try:
-            step = await bound.tool.prepare(arguments, DryHost(OPERATOR, bound, self.specs, self.sealed))
+            step = await bound.tool.prepare(arguments, DryHost(OPERATOR, bound, self.specs, self.encrypted))
             return Trial(None, step) if isinstance(step, Result) else Trial(preview(step), None)
         except CallRefused as refusal:
             return Trial(
@@ -131,15 +131,15 @@ class _BridgeGate:
         if needs_approval(self._principal, self._bound, outgoing):
             # Last of all, so that neither a full route nor a missing token costs a person's decision.
             if target.needs_token:
-                await gateway.tokens.current(route, self._deadline)
+                await gateway.keeper.current(route, self._deadline)
             admit()
             await gateway.approvals.check(self._principal, self._bound, outgoing, spend=True)
         if not gateway.is_traced(route):
-            return await gateway.tokens.send(route, request, target, limit, self._deadline, admit)
+            return await gateway.keeper.send(route, request, target, limit, self._deadline, admit)
         with tracing.sending(request.method, outgoing.plan.path_template, target.origin.host or "") as span:
             if route.route.propagate_trace:
                 request = replace(request, headers=(*request.headers, *tracing.trace_headers()))
-            answer = await gateway.tokens.send(route, request, target, limit, self._deadline, admit)
+            answer = await gateway.keeper.send(route, request, target, limit, self._deadline, admit)
             tracing.answered(span, answer.status, is_error=answer.is_error)
         return answer
 

@@ -12,7 +12,7 @@ from ravensport.model.exchange.request import CallRefused
 from ravensport.model.problems import listing
 from ravensport.model.stored_spec import SpecStatus
 from ravensport.specs.explorer.tools import JOURNAL_ENTRIES
-from ravensport.store.encrypted import SealedValues, key_label
+from ravensport.store.encrypted import EncryptedValues, key_label
 from ravensport.store.records import StoreUnavailable
 
 if TYPE_CHECKING:
@@ -28,13 +28,13 @@ class BridgeHost:
     permanent_source = "route"
 
     def __init__(
-        self, principal: Principal, bound: BoundTool, specs: StoredSpecs, sealed: SealedValues
+        self, principal: Principal, bound: BoundTool, specs: StoredSpecs, encrypted: EncryptedValues
     ) -> None:
         self.target = bound.route.target
         self._principal = principal
         self._bridge = bound.bridge
         self._specs = specs
-        self._sealed = sealed
+        self._encrypted = encrypted
 
     @property
     def _origin(self) -> str:
@@ -50,7 +50,7 @@ class BridgeHost:
         )
 
     async def credentials(self) -> dict[str, str]:
-        kept = await self._sealed.get(self._label("credentials"))
+        kept = await self._encrypted.get(self._label("credentials"))
         return dict((kept or {}).get(self._origin, {}))
 
     async def change_credentials(self, change: Callable[[dict[str, str]], dict[str, str]]) -> dict[str, str]:
@@ -58,16 +58,16 @@ class BridgeHost:
             changed = change((kept or {}).get(self._origin, {}))
             return {self._origin: changed} if changed else None
 
-        kept = await self._sealed.change(self._label("credentials"), for_origin, CREDENTIAL_SECONDS)
+        kept = await self._encrypted.change(self._label("credentials"), for_origin, CREDENTIAL_SECONDS)
         return dict((kept or {}).get(self._origin, {}))
 
     async def journal(self) -> list[dict[str, Any]]:
-        entries = await self._sealed.get(self._label("journal")) or []
+        entries = await self._encrypted.get(self._label("journal")) or []
         return [entry for entry in entries if entry.pop("origin", self._origin) == self._origin]
 
     async def note(self, entry: dict[str, Any]) -> None:
         try:
-            await self._sealed.change(
+            await self._encrypted.change(
                 self._label("journal"),
                 lambda entries: [*(entries or ()), entry | {"origin": self._origin}][-JOURNAL_ENTRIES:],
                 JOURNAL_SECONDS,

@@ -17,7 +17,7 @@ from ravensport.model.routes.keeping import keep_secrets
 from ravensport.model.routes.model import Route
 from ravensport.model.stored_spec import PackedSpec, SpecStatus
 from ravensport.store.change import Change
-from ravensport.store.encrypted import read_sealed, write_sealed
+from ravensport.store.encrypted import read_encrypted, write_encrypted
 from ravensport.store.records import BridgeRecord, Owner, RouteRecord, SpecRecord
 from ravensport.store.vault import Vault
 
@@ -39,10 +39,10 @@ class Ledger:
 
     @classmethod
     async def read(cls, connection: AsyncConnection, vault: Vault) -> "Ledger":
-        return cls(**await read_sealed(connection, vault, _LEDGER_LABEL) or {})
+        return cls(**await read_encrypted(connection, vault, _LEDGER_LABEL) or {})
 
     async def write(self, connection: AsyncConnection, vault: Vault) -> None:
-        await write_sealed(connection, vault, _LEDGER_LABEL, None if self == Ledger() else asdict(self))
+        await write_encrypted(connection, vault, _LEDGER_LABEL, None if self == Ledger() else asdict(self))
 
     def displaced_route(self, name: str) -> Route | None:
         if name not in self.displaced:

@@ -21,7 +21,7 @@ from ravensport.gateway.state import State
 from ravensport.model.problems import Problem
 from ravensport.runtime.background import every
 from ravensport.runtime.settings import SetupError
-from ravensport.store.encrypted import SealedValues, read_sealed, write_sealed
+from ravensport.store.encrypted import EncryptedValues, read_encrypted, write_encrypted
 from ravensport.store.records import StoreUnavailable
 
 logger = logging.getLogger(__name__)
@@ -62,7 +62,7 @@ class ConfigSync:
         self.path = path
         self._state = state
         self._report_applied = report_applied
-        self._sealed = SealedValues(state.database, state.vault)
+        self._encrypted = EncryptedValues(state.database, state.vault)
         self._watch = ConfigWatch(path)
         self._outcome = Outcome("waiting", _RESTING)
         self._held: Config | None = None
@@ -143,12 +143,12 @@ class ConfigSync:
         vault = self._state.vault
         async with self._state.change() as (change, snapshot):
             plan = Plan(config, snapshot, await Ledger.read(change.connection, vault))
-            standing_claim = await read_sealed(change.connection, vault, _CLAIM_LABEL)
+            standing_claim = await read_encrypted(change.connection, vault, _CLAIM_LABEL)
             is_entitled = claim is None or (claim == standing_claim and not plan.ledger.is_released)
             if is_held := is_entitled and not plan.is_refused:
                 await plan.carry_out(change, vault)
                 if standing_claim:
-                    await write_sealed(change.connection, vault, _CLAIM_LABEL, None)
+                    await write_encrypted(change.connection, vault, _CLAIM_LABEL, None)
         self._compared_at_generation = -1
         return self._outcome_of(config, plan, is_held=is_held)
 
@@ -156,14 +156,16 @@ class ConfigSync:
         if self._outcome.standing != "applied":
             # The ledger can change while the entries don't.
             self._compared_at_generation = -1
-        claim = await self._sealed.get(_CLAIM_LABEL)
+        claim = await self._encrypted.get(_CLAIM_LABEL)
         self._unanswered = self._unanswered + 1 if claim and claim == self._claim else 0
         self._claim = claim
         if claim and self._held and (await self._plan(self._held)).is_done:
-            await self._sealed.take(_CLAIM_LABEL)
+            await self._encrypted.take(_CLAIM_LABEL)
         elif self._outcome.standing == "overtaken":
             if not claim:
-                await self._sealed.change(_CLAIM_LABEL, lambda made: made or uuid.uuid4().hex, _CLAIM_SECONDS)
+                await self._encrypted.change(
+                    _CLAIM_LABEL, lambda made: made or uuid.uuid4().hex, _CLAIM_SECONDS
+                )
             elif self._unanswered >= _UNANSWERED_ROUNDS:
                 self._conclude(await self._apply(self._watch.config, claim))
 

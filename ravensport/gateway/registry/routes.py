@@ -18,10 +18,10 @@ from ravensport.gateway.state import State
 from ravensport.model.documents.models import read_model
 from ravensport.model.exchange.slots import mask_tokens
 from ravensport.model.problems import Refused, Report, listing
-from ravensport.model.routes.grants import binding_of, can_renew
 from ravensport.model.routes.keeping import keep_secrets
 from ravensport.model.routes.model import Route
 from ravensport.model.routes.rules import check_route
+from ravensport.model.routes.tokens import binding_of, can_renew
 from ravensport.store.change import Change
 from ravensport.store.records import RouteRecord
 from ravensport.store.vault import Vault
@@ -103,7 +103,7 @@ async def _forget_tokens(
     at_google = [
         other.record.name
         for other in snapshot.routes.values()
-        if other.record.grant and getattr(other.route.token_credential, "provider", None) == "google"
+        if other.record.tokens and getattr(other.route.token_credential, "provider", None) == "google"
     ]
     if forgotten and route.record.name in at_google:
         return replace(forgotten, shared_with=[name for name in at_google if name != route.record.name])
@@ -111,13 +111,15 @@ async def _forget_tokens(
 
 
 def _leaves_tokens(stored: LiveRoute, route: Route) -> bool:
-    grant, binding = stored.record.grant, binding_of(route, route.token_credential)
-    return grant is not None and binding not in (stored.binding, grant.binding)
+    tokens, binding = stored.record.tokens, binding_of(route, route.token_credential)
+    return tokens is not None and binding not in (stored.binding, tokens.binding)
 
 
 def _is_signed_in(route: LiveRoute) -> bool:
-    credential, grant = route.route.token_credential, route.grant
-    return bool(credential and credential.needs_person and (grant.is_usable or can_renew(credential, grant)))
+    credential, tokens = route.route.token_credential, route.tokens
+    return bool(
+        credential and credential.needs_person and (tokens.is_usable or can_renew(credential, tokens))
+    )
 
 
 def _check_still_fits(bridge: LiveBridge, route: Route, snapshot: Snapshot) -> None:

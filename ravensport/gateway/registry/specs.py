@@ -13,7 +13,7 @@ from ravensport.gateway.registry.errors import (
     find,
     unconditional,
 )
-from ravensport.gateway.route_tokens.keeper import Tokens
+from ravensport.gateway.route_tokens.keeper import TokenKeeper
 from ravensport.gateway.snapshot import Snapshot
 from ravensport.gateway.state import State
 from ravensport.model.exchange.request import CallRefused
@@ -32,7 +32,7 @@ from ravensport.upstream.sender import Sender
 @dataclass(frozen=True)
 class SpecFetcher:
     sender: Sender
-    tokens: Tokens
+    keeper: TokenKeeper
 
     async def download(self, record: SpecRecord, snapshot: Snapshot) -> Download | None:
         live = snapshot.routes.get(record.route or "")
@@ -41,7 +41,7 @@ class SpecFetcher:
                 live.check_usable()
         except CallRefused as refusal:
             raise Refused.because("unreadable", str(refusal)) from None
-        send: Send = partial(self.tokens.send, live) if live else self.sender.send
+        send: Send = partial(self.keeper.send, live) if live else self.sender.send
         return await download_spec(
             send, record.url or "", own=live.target if live else None, etag=record.status.etag
         )

@@ -9,13 +9,13 @@ from dataclasses import replace
 
 from msgspec import structs
 
-from ravensport.gateway.route_tokens.renewal import Renewal, change_grant
+from ravensport.gateway.route_tokens.renewal import Renewal, change_tokens
 from ravensport.gateway.snapshot import LiveRoute
 from ravensport.gateway.state import State
 from ravensport.model.exchange.answer import Answer
 from ravensport.model.exchange.request import CallRefused, Request
-from ravensport.model.routes.grants import REJECTED, Grant, can_renew
 from ravensport.model.routes.target import Target
+from ravensport.model.routes.tokens import REJECTED, RouteTokens, can_renew
 from ravensport.store.records import StoreUnavailable
 from ravensport.upstream.sender import Sender
 
@@ -26,7 +26,7 @@ _SHUTDOWN_SECONDS = 30
 _STORE_RETRY_SECONDS = 0.25
 
 
-class Tokens:
+class TokenKeeper:
     def __init__(
         self,
         state: State,
@@ -56,33 +56,33 @@ class Tokens:
         if not target.needs_token:
             return await self._sender.send(request, target, limit, deadline, admit)
         deadline = deadline or time.monotonic() + target.timeout_s
-        grant = await self.current(route, deadline)
-        answer = await self._sender.send(request, target.with_tokens(*grant.tokens), limit, deadline, admit)
-        if grant.is_rejected and not answer.is_error:
-            await self._mark(route, grant, lambda accepted: replace(accepted, is_rejected=False))
+        tokens = await self.current(route, deadline)
+        answer = await self._sender.send(request, target.with_tokens(*tokens.values), limit, deadline, admit)
+        if tokens.is_rejected and not answer.is_error:
+            await self._mark(route, tokens, lambda accepted: replace(accepted, is_rejected=False))
         if answer.status != 401:
             return answer
         try:
-            renewed = await self._after_rejection(route, grant, deadline)
+            renewed = await self._after_rejection(route, tokens, deadline)
         except CallRefused as refusal:
             return structs.replace(answer, advice=str(refusal))
         if renewed is None or request.is_write:
             return structs.replace(answer, advice=renewed and _NOT_REPEATED)
-        again = await self._sender.send(request, target.with_tokens(*renewed.tokens), limit, deadline, admit)
+        again = await self._sender.send(request, target.with_tokens(*renewed.values), limit, deadline, admit)
         return structs.replace(again, seconds=answer.seconds + again.seconds)
 
-    async def current(self, route: LiveRoute, deadline: float | None = None) -> Grant:
+    async def current(self, route: LiveRoute, deadline: float | None = None) -> RouteTokens:
         """A grant with a usable access token, or `CallRefused`."""
-        grant = self._latest(route).grant
-        if not grant.is_usable:
-            return await self._renewed(route, grant.access_token, deadline, forced=False)
-        if not grant.is_fresh and can_renew(route.token_credential, grant):
-            self._start(route.record.name, grant.access_token, forced=False)
-        return grant
+        tokens = self._latest(route).tokens
+        if not tokens.is_usable:
+            return await self._renewed(route, tokens.access_token, deadline, forced=False)
+        if not tokens.is_fresh and can_renew(route.token_credential, tokens):
+            self._start(route.record.name, tokens.access_token, forced=False)
+        return tokens
 
     async def _after_rejection(
-        self, route: LiveRoute, rejected: Grant, deadline: float | None = None
-    ) -> Grant | None:
+        self, route: LiveRoute, rejected: RouteTokens, deadline: float | None = None
+    ) -> RouteTokens | None:
         """A newer grant after a 401, or None if it is too soon for another. Raises if none can be had."""
         renewed = await self._renewed(route, rejected.access_token, deadline, forced=True)
         if renewed.access_token != rejected.access_token:
@@ -91,7 +91,7 @@ class Tokens:
             # The token is kept, since some APIs answer 401 for one endpoint alone.
             if renewed.may_force and not renewed.is_rejected:
                 await self._mark(
-                    route, renewed, lambda grant: replace(grant.after_forcing(), is_rejected=True)
+                    route, renewed, lambda tokens: replace(tokens.after_forcing(), is_rejected=True)
                 )
             raise _reconnect(route, REJECTED)
         if renewed.failure:
@@ -111,7 +111,7 @@ class Tokens:
 
     async def _renewed(
         self, route: LiveRoute, spent: str | None, deadline: float | None, *, forced: bool
-    ) -> Grant:
+    ) -> RouteTokens:
         name = route.record.name
         try:
             async with asyncio.timeout(deadline - time.monotonic() if deadline else route.route.timeout_s):
@@ -121,12 +121,12 @@ class Tokens:
                 f"The route '{name}' is still waiting for a token from its provider. Try again soon."
             ) from None
         latest = self._latest(route)
-        if latest.grant.is_usable:
-            return latest.grant
+        if latest.tokens.is_usable:
+            return latest.tokens
         state, reason = latest.connection
         if state == "needs_sign_in":
             raise _reconnect(route, reason)
-        raise _no_token(route, latest.grant.failure or "the gateway cannot write to its database")
+        raise _no_token(route, latest.tokens.failure or "the gateway cannot write to its database")
 
     def _start(self, name: str, spent: str | None, *, forced: bool) -> "asyncio.Task[None]":
         if name not in self._renewals:
@@ -144,12 +144,14 @@ class Tokens:
         finally:
             del self._renewals[name]
 
-    async def _mark(self, route: LiveRoute, grant: Grant, marked: Callable[[Grant], Grant]) -> None:
+    async def _mark(
+        self, route: LiveRoute, tokens: RouteTokens, marked: Callable[[RouteTokens], RouteTokens]
+    ) -> None:
         with suppress(StoreUnavailable):
-            await change_grant(
+            await change_tokens(
                 self._state,
                 route.record.name,
-                lambda newest: marked(grant) if newest.grant == grant else None,
+                lambda newest: marked(tokens) if newest.tokens == tokens else None,
             )
 
 

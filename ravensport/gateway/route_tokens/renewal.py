@@ -14,7 +14,7 @@ from dataclasses import replace
 from ravensport.gateway.route_tokens.signing_out import revoke_if_late, revoke_stranded
 from ravensport.gateway.snapshot import LiveRoute
 from ravensport.gateway.state import State
-from ravensport.model.routes.grants import Grant, can_renew, unless_ahead
+from ravensport.model.routes.tokens import RouteTokens, can_renew, unless_ahead
 from ravensport.store.records import StoreUnavailable
 from ravensport.upstream.oauth import Provider, ProviderError
 from ravensport.upstream.sender import Sender
@@ -28,18 +28,18 @@ _RETRY_SECONDS = 1
 _DEAD_GRANT_CODES = ("invalid_grant", "bad_refresh_token", "interaction_required", "consent_required")
 
 
-async def change_grant(
-    state: State, name: str, changed: Callable[[LiveRoute], Grant | None]
+async def change_tokens(
+    state: State, name: str, changed: Callable[[LiveRoute], RouteTokens | None]
 ) -> LiveRoute | None:
     """Store what `changed` makes of the newest route's grant. None, from it or from here, is no change."""
     async with state.change() as (change, snapshot):
         route = snapshot.routes.get(name)
-        if route is None or (grant := changed(route)) is None:
+        if route is None or (tokens := changed(route)) is None:
             return None
-        await change.put_grant(name, grant, state.vault)
-        if grant.binding == route.binding and grant.obtained_at != route.grant.obtained_at:
+        await change.put_tokens(name, tokens, state.vault)
+        if tokens.binding == route.binding and tokens.obtained_at != route.tokens.obtained_at:
             await change.put_client(name, route.route, state.vault)
-    return LiveRoute(replace(route.record, grant=grant))
+    return LiveRoute(replace(route.record, tokens=tokens))
 
 
 class Renewal:
@@ -65,39 +65,39 @@ class Renewal:
     async def _attempt(self) -> str | None:
         while (route := (await self._state.look_again()).routes.get(self._name)) and self._is_due(route):
             await revoke_stranded(self._state, self._sender, route)
-            if self._must_wait(route.grant):
+            if self._must_wait(route.tokens):
                 await asyncio.sleep(_WAIT_SECONDS)
-            elif leased := await change_grant(self._state, self._name, self._claim):
+            elif leased := await change_tokens(self._state, self._name, self._claim):
                 return await self._renew(leased)
         return None
 
     def _is_due(self, route: LiveRoute) -> bool:
-        credential, grant = route.route.token_credential, route.grant
-        if route.fault or credential is None or not can_renew(credential, grant):
+        credential, tokens = route.route.token_credential, route.tokens
+        if route.fault or credential is None or not can_renew(credential, tokens):
             return False
-        if unless_ahead(grant.failed_at) >= self._started:
+        if unless_ahead(tokens.failed_at) >= self._started:
             return False
-        is_allowed = not self._forced or grant.may_force or bool(grant.lease)
-        return not grant.is_usable or (grant.access_token == self._spent and is_allowed)
+        is_allowed = not self._forced or tokens.may_force or bool(tokens.lease)
+        return not tokens.is_usable or (tokens.access_token == self._spent and is_allowed)
 
-    def _must_wait(self, grant: Grant) -> bool:
+    def _must_wait(self, tokens: RouteTokens) -> bool:
         return time.time() < max(
-            map(unless_ahead, (grant.lease_until, grant.failed_at + _RETRY_SECONDS, self._not_before))
+            map(unless_ahead, (tokens.lease_until, tokens.failed_at + _RETRY_SECONDS, self._not_before))
         )
 
-    def _claim(self, route: LiveRoute) -> Grant | None:
-        grant, now = route.grant, time.time()
-        if not self._is_due(route) or self._must_wait(grant):
+    def _claim(self, route: LiveRoute) -> RouteTokens | None:
+        tokens, now = route.tokens, time.time()
+        if not self._is_due(route) or self._must_wait(tokens):
             return None
-        if grant.lease and grant.lease_until != self._lapsed_lease:
+        if tokens.lease and tokens.lease_until != self._lapsed_lease:
             # The store may have been down until now, and the holder may be alive with new tokens in hand.
-            self._lapsed_lease, self._not_before = grant.lease_until, now + _GRACE_SECONDS
+            self._lapsed_lease, self._not_before = tokens.lease_until, now + _GRACE_SECONDS
             return None
-        grant = grant.after_forcing() if self._forced else grant
-        return replace(grant, lease=secrets.token_hex(8), lease_until=now + _LEASE_SECONDS)
+        tokens = tokens.after_forcing() if self._forced else tokens
+        return replace(tokens, lease=secrets.token_hex(8), lease_until=now + _LEASE_SECONDS)
 
     async def _renew(self, route: LiveRoute) -> str:
-        leased, provider = route.grant, Provider(self._sender, route.route, route.token_credential)
+        leased, provider = route.tokens, Provider(self._sender, route.route, route.token_credential)
         request = asyncio.create_task(provider.renew(leased))
         while not (await asyncio.wait([request], timeout=_LEASE_SECONDS / 4))[0]:
             with suppress(StoreUnavailable):
@@ -122,16 +122,16 @@ class Renewal:
             await revoke_if_late(self._state, self._sender, route, result)
         return outcome
 
-    async def _store(self, leased: Grant, grant: Grant) -> None:
+    async def _store(self, leased: RouteTokens, tokens: RouteTokens) -> None:
         """Unless someone has disconnected or signed in again meanwhile."""
 
-        def merged(route: LiveRoute) -> Grant | None:
-            if (stored := route.record.grant) is None:
+        def merged(route: LiveRoute) -> RouteTokens | None:
+            if (stored := route.record.tokens) is None:
                 return None
             # Whoever took over the lease holds a refresh token that this process has used up.
-            succeeds = stored.refresh_token == leased.refresh_token != grant.refresh_token
+            succeeds = stored.refresh_token == leased.refresh_token != tokens.refresh_token
             if stored.lease != leased.lease and not (succeeds and leased.refresh_token):
                 return None
-            return replace(grant, sign_in=stored.sign_in, sign_in_error=stored.sign_in_error)
+            return replace(tokens, sign_in=stored.sign_in, sign_in_error=stored.sign_in_error)
 
-        await change_grant(self._state, self._name, merged)
+        await change_tokens(self._state, self._name, merged)

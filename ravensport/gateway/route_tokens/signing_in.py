@@ -9,17 +9,17 @@ from dataclasses import asdict, dataclass, replace
 from typing import Any
 
 from ravensport.gateway.registry.errors import Conflict, find
-from ravensport.gateway.route_tokens.keeper import Tokens
-from ravensport.gateway.route_tokens.renewal import change_grant
+from ravensport.gateway.route_tokens.keeper import TokenKeeper
+from ravensport.gateway.route_tokens.renewal import change_tokens
 from ravensport.gateway.route_tokens.signing_out import forget_tokens, revoke_if_late, revoke_stranded
 from ravensport.gateway.snapshot import LiveRoute
 from ravensport.gateway.state import State
 from ravensport.model.exchange.request import CallRefused
 from ravensport.model.routes.credentials import OAuth2
-from ravensport.model.routes.grants import Grant
 from ravensport.model.routes.oauth_rules import endpoint_fault
 from ravensport.model.routes.providers import Endpoints
-from ravensport.store.encrypted import SealedValues
+from ravensport.model.routes.tokens import RouteTokens
+from ravensport.store.encrypted import EncryptedValues
 from ravensport.store.records import StoreUnavailable, digest_of
 from ravensport.upstream.oauth import DEVICE_GRANT, Provider, ProviderError, one_line, seconds_in
 from ravensport.upstream.sender import Sender
@@ -43,11 +43,11 @@ class SignIn:
 
 
 class Connector:
-    def __init__(self, state: State, sender: Sender, sealed: SealedValues, tokens: Tokens) -> None:
+    def __init__(self, state: State, sender: Sender, encrypted: EncryptedValues, keeper: TokenKeeper) -> None:
         self._state = state
         self._sender = sender
-        self._sealed = sealed
-        self._tokens = tokens
+        self._encrypted = encrypted
+        self._keeper = keeper
         self._device_polls: set[asyncio.Task[None]] = set()
 
     async def aclose(self) -> None:
@@ -63,7 +63,7 @@ class Connector:
         credential = route.token_credential
         try:
             if not (isinstance(credential, OAuth2) and credential.needs_person):
-                await self._tokens.current(route)
+                await self._keeper.current(route)
                 return SignIn()
             endpoints = await self._provider(route).endpoints()
             if credential.grant == "device_code":
@@ -82,7 +82,7 @@ class Connector:
         """
         label = _pending_label(answer.get("state", ""))
         # Read first, so that a stranger's guess takes no write lock.
-        pending = await self._sealed.get(label) and await self._sealed.take(label)
+        pending = await self._encrypted.get(label) and await self._encrypted.take(label)
         route = pending and self._awaiting(pending["route"], pending["sign_in"])
         if not route:
             raise Conflict(_STALE)
@@ -104,7 +104,7 @@ class Connector:
         async with self._state.change() as (change, snapshot):
             route = find("route", name, snapshot.routes)
             # The config file may have taken away the credential, and left its tokens.
-            if not (route.route.token_credential or route.record.grant):
+            if not (route.route.token_credential or route.record.tokens):
                 raise Conflict(_NO_TOKENS)
             forgotten = await forget_tokens(change, route, self._state.vault)
         return await forgotten.revoke(self._sender) if forgotten else (False, "It held no tokens.")
@@ -116,12 +116,12 @@ class Connector:
         url = await self._provider(route).authorization_url(endpoints, redirect_uri, state, verifier)
         pending = {
             "route": route.record.name,
-            "sign_in": (await self._begin(route)).grant.sign_in,
+            "sign_in": (await self._begin(route)).tokens.sign_in,
             "endpoints": asdict(endpoints),
             "fields": {"redirect_uri": redirect_uri, "code_verifier": verifier},
             "return_to": return_to,
         }
-        await self._sealed.change(_pending_label(state), lambda _: pending, _SIGN_IN_SECONDS)
+        await self._encrypted.change(_pending_label(state), lambda _: pending, _SIGN_IN_SECONDS)
         return SignIn(url, redirect_uri=redirect_uri, expires_in_s=_SIGN_IN_SECONDS)
 
     async def _start_on_device(self, route: LiveRoute, credential: OAuth2, endpoints: Endpoints) -> SignIn:
@@ -149,7 +149,7 @@ class Connector:
         with suppress(StoreUnavailable, Conflict):
             while time.monotonic() + interval < deadline:
                 await asyncio.sleep(interval)
-                if not (newest := self._awaiting(route.record.name, route.grant.sign_in)):
+                if not (newest := self._awaiting(route.record.name, route.tokens.sign_in)):
                     return None
                 try:
                     return await self._obtain(newest, endpoints, fields)
@@ -164,36 +164,36 @@ class Connector:
     async def _begin(self, route: LiveRoute) -> LiveRoute:
         """Record a new sign-in, which ends any other in every process. The tokens in use stay."""
 
-        def begun(newest: LiveRoute) -> Grant | None:
-            grant = replace(newest.grant, sign_in=secrets.token_hex(8), sign_in_error=None)
-            return grant if newest.binding == route.binding else None
+        def begun(newest: LiveRoute) -> RouteTokens | None:
+            tokens = replace(newest.tokens, sign_in=secrets.token_hex(8), sign_in_error=None)
+            return tokens if newest.binding == route.binding else None
 
         await revoke_stranded(self._state, self._sender, route)
-        if (changed := await change_grant(self._state, route.record.name, begun)) is None:
+        if (changed := await change_tokens(self._state, route.record.name, begun)) is None:
             raise Conflict("The route was changed while its sign-in started. Start it again.")
         return changed
 
     def _awaiting(self, name: str, sign_in: str | None) -> LiveRoute | None:
         route = self._state.snapshot.routes.get(name)
-        return route if route and route.grant.sign_in == sign_in else None
+        return route if route and route.tokens.sign_in == sign_in else None
 
     async def _obtain(self, route: LiveRoute, endpoints: Endpoints, fields: dict[str, str]) -> None:
-        empty = Grant(route.binding, connected_at=time.time())
-        grant = await self._provider(route).token(empty, endpoints, fields)
+        empty = RouteTokens(route.binding, connected_at=time.time())
+        tokens = await self._provider(route).token(empty, endpoints, fields)
         try:
-            await self._end(route, lambda before: replace(grant, previous_token=before.access_token))
+            await self._end(route, lambda before: replace(tokens, previous_token=before.access_token))
         except Conflict:
-            await revoke_if_late(self._state, self._sender, route, grant)
+            await revoke_if_late(self._state, self._sender, route, tokens)
             raise
 
     async def _fail(self, route: LiveRoute, reason: str) -> None:
         await self._end(route, lambda before: replace(before, sign_in=None, sign_in_error=reason))
 
-    async def _end(self, route: LiveRoute, changed: Callable[[Grant], Grant]) -> None:
-        def if_still_awaited(newest: LiveRoute) -> Grant | None:
-            return changed(newest.grant) if newest.grant.sign_in == route.grant.sign_in else None
+    async def _end(self, route: LiveRoute, changed: Callable[[RouteTokens], RouteTokens]) -> None:
+        def if_still_awaited(newest: LiveRoute) -> RouteTokens | None:
+            return changed(newest.tokens) if newest.tokens.sign_in == route.tokens.sign_in else None
 
-        if not await change_grant(self._state, route.record.name, if_still_awaited):
+        if not await change_tokens(self._state, route.record.name, if_still_awaited):
             raise Conflict(_STALE)
 
     def _route(self, name: str) -> LiveRoute:

@@ -9,8 +9,8 @@ from ravensport.gateway.snapshot import LiveRoute
 from ravensport.gateway.state import State
 from ravensport.model.problems import listing
 from ravensport.model.routes.credentials import OAuth2
-from ravensport.model.routes.grants import Grant
 from ravensport.model.routes.model import Route
+from ravensport.model.routes.tokens import RouteTokens
 from ravensport.store.change import Change
 from ravensport.store.vault import Vault
 from ravensport.upstream.oauth import Provider, ProviderError
@@ -26,7 +26,7 @@ class Forgotten:
     """Tokens that have left the store. They are revoked after the commit, which must not wait for that."""
 
     route: LiveRoute
-    grant: Grant
+    tokens: RouteTokens
     issued_to: Route | None
     """Unknown for tokens that were stored without their client."""
     shared_with: Sequence[str] = ()
@@ -38,8 +38,8 @@ class Forgotten:
             if self.shared_with:
                 raise ProviderError(f"that could sign out {listing(self.shared_with)} too")
             async with asyncio.timeout(_SECONDS):
-                is_revocable = (self.grant.endpoints or {}).get("revocation_url")
-                if is_revocable and await (await self._provider(sender)).revoke(self.grant):
+                is_revocable = (self.tokens.endpoints or {}).get("revocation_url")
+                if is_revocable and await (await self._provider(sender)).revoke(self.tokens):
                     return True, "The provider has revoked its tokens."
             reason = "no revocation endpoint is known"
         except TimeoutError:
@@ -61,9 +61,9 @@ class Forgotten:
                 return Provider(sender, route, now)
             return Provider(sender, self.issued_to, then)
         if isinstance(now, OAuth2):
-            provider, token_url = Provider(sender, route, now), (self.grant.endpoints or {}).get("token_url")
+            provider, token_url = Provider(sender, route, now), (self.tokens.endpoints or {}).get("token_url")
             if (
-                self.grant.binding == self.route.binding
+                self.tokens.binding == self.route.binding
                 or (await provider.endpoints()).token_url == token_url
             ):
                 return provider
@@ -72,10 +72,10 @@ class Forgotten:
 
 async def forget_tokens(change: Change, route: LiveRoute, vault: Vault) -> Forgotten | None:
     """Also ends a sign-in that is under way. None if the route held no tokens."""
-    name, grant = route.record.name, route.record.grant
+    name, tokens = route.record.name, route.record.tokens
     issued_to = await change.client_of(name, vault)
-    await change.put_grant(name, None, vault)
-    return Forgotten(route, grant, issued_to) if grant and grant.tokens else None
+    await change.put_tokens(name, None, vault)
+    return Forgotten(route, tokens, issued_to) if tokens and tokens.values else None
 
 
 async def revoke_stranded(state: State, sender: Sender, route: LiveRoute) -> None:
@@ -91,13 +91,13 @@ async def revoke_stranded(state: State, sender: Sender, route: LiveRoute) -> Non
         await forgotten.revoke(sender)
 
 
-async def revoke_if_late(state: State, sender: Sender, route: LiveRoute, grant: Grant) -> None:
+async def revoke_if_late(state: State, sender: Sender, route: LiveRoute, tokens: RouteTokens) -> None:
     """For tokens that arrived after their route was signed out or deleted."""
     newest = state.snapshot.routes.get(route.record.name)
-    if newest is None or newest.record.grant is None:
-        await Forgotten(route, grant, None).revoke(sender)
+    if newest is None or newest.record.tokens is None:
+        await Forgotten(route, tokens, None).revoke(sender)
 
 
 def _is_stranded(route: LiveRoute) -> bool:
-    grant = route.record.grant
-    return bool(grant and grant.tokens and grant.binding != route.binding)
+    tokens = route.record.tokens
+    return bool(tokens and tokens.values and tokens.binding != route.binding)

@@ -81,10 +81,6 @@ class ManifestTool:
         found, faults = mirrored_arguments(self.tool.input_schema or {})
         return {} if faults else found
 
-    @property
-    def definition(self) -> object:
-        return self.tool, self._manifest and self._manifest.explorer
-
     async def prepare(self, arguments: dict[str, Any], host: Host) -> Outgoing:
         plan = await within_limits(lambda: self.plan(arguments))
         return Outgoing(plan, host.target, self.is_read_only, self._destroys(plan))

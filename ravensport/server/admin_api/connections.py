@@ -14,7 +14,7 @@ from ravensport.gateway.route_tokens.signing_in import CALLBACK_PATH
 from ravensport.gateway.services import Services
 from ravensport.gateway.snapshot import LiveRoute
 from ravensport.model.documents.models import Strict
-from ravensport.model.routes.grants import ConnectionState
+from ravensport.model.routes.tokens import ConnectionState
 from ravensport.server.admin_api.operation import AdminRequest, Operations, answer
 from ravensport.server.http.requests import public_address
 from ravensport.store.records import StoreUnavailable
@@ -77,7 +77,7 @@ async def disconnect_route(request: AdminRequest) -> Response:
 
 def connection_view(route: LiveRoute) -> ConnectionView:
     state, reason = route.connection
-    shown = {name: getattr(route.grant, name) for name in ("connected_at", "expires_at", "sign_in_error")}
+    shown = {name: getattr(route.tokens, name) for name in ("connected_at", "expires_at", "sign_in_error")}
     return ConnectionView(state=state, reason=reason, **shown)
 
 
@@ -92,8 +92,8 @@ def callback_route(services: Services) -> Route:
             return PlainTextResponse(str(error), 400 if isinstance(error, Conflict) else 503, _PRIVATE)
         if return_to:
             return RedirectResponse(return_to, 303, _PRIVATE)
-        if route.grant.sign_in_error:
-            return PlainTextResponse(f"The sign-in failed: {route.grant.sign_in_error}.", 400, _PRIVATE)
+        if route.tokens.sign_in_error:
+            return PlainTextResponse(f"The sign-in failed: {route.tokens.sign_in_error}.", 400, _PRIVATE)
         return PlainTextResponse(
             f"The route '{route.record.name}' is connected. You can close this tab.", 200, _PRIVATE
         )

@@ -22,7 +22,7 @@ async def connect(visit: Visit) -> Response:
 @pages.get("/routes/{name}/connection")
 async def watch(visit: Visit) -> Response:
     """Nothing while the sign-in that the query names is under way, and then the route's page."""
-    under_way = route_of(visit).grant.sign_in
+    under_way = route_of(visit).tokens.sign_in
     return Response(status_code=204) if under_way == visit.query.get("sign_in", "") else route_page(visit)
 
 

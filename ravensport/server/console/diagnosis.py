@@ -40,7 +40,7 @@ async def diagnose(services: Services, live: LiveRoute, path: str) -> Diagnosis:
     request, target = _request(path), live.target
     try:
         live.check_usable()
-        answer = await services.tokens.send(live, request, target, _READ_BYTES + target.redactor.margin)
+        answer = await services.keeper.send(live, request, target, _READ_BYTES + target.redactor.margin)
     except CallRefused as refusal:
         untried = [Check(stage, "open", "Not tried.") for stage in _STAGES[:-1]]
         return Diagnosis([*untried, Check("Credential", "failed", target.redactor.redact(str(refusal)))])

@@ -62,7 +62,7 @@ class Findings:
 async def open_draft(visit: Visit, draft: Draft) -> Response:
     """On to the editor. The draft waits in the store, since another worker may serve that page."""
     name = secrets.token_hex(12)
-    await visit.services.sealed.change(_label(name), lambda _: asdict(draft), _DRAFT_SECONDS)
+    await visit.services.encrypted.change(_label(name), lambda _: asdict(draft), _DRAFT_SECONDS)
     return visit.redirect(f"/editor?draft={name}")
 
 
@@ -76,7 +76,7 @@ async def show(visit: Visit) -> Response:
         )
         return await _editor(visit, draft)
     if name := visit.query.get("draft"):
-        if not name.isalnum() or not (kept := await visit.services.sealed.get(_label(name))):
+        if not name.isalnum() or not (kept := await visit.services.encrypted.get(_label(name))):
             raise NotFound("A draft is kept for a day, and this one is gone. Import its operations again.")
         return await _editor(visit, replace(Draft(**kept), route=visit.query.get("route", kept["route"])))
     only_route = next(iter(routes)) if len(routes) == 1 else ""

@@ -17,16 +17,18 @@ class Passes:
 
     async def issue(self, services: Services) -> str:
         value = secrets.token_urlsafe(32)
-        await services.sealed.change(self._label(value), lambda _: services.admin_token.digest, self.seconds)
+        await services.encrypted.change(
+            self._label(value), lambda _: services.admin_token.digest, self.seconds
+        )
         return value
 
     async def holds(self, services: Services, value: str) -> bool:
-        return bool(value) and await services.sealed.get(self._label(value)) == services.admin_token.digest
+        return bool(value) and await services.encrypted.get(self._label(value)) == services.admin_token.digest
 
     async def end(self, services: Services, value: str) -> bool:
         """Whether it held until now. Of several who end it at once, that is so for one."""
         # Reading first, so that a stranger cannot cause a write.
-        return await self.holds(services, value) and bool(await services.sealed.take(self._label(value)))
+        return await self.holds(services, value) and bool(await services.encrypted.take(self._label(value)))
 
     def _label(self, value: str) -> str:
         return f"console:{self.kind}:{digest_of(value)}"

@@ -12,7 +12,7 @@ from yarl import URL
 
 from ravensport.gateway.registry.client_grants import IDLE_SECONDS
 from ravensport.server.oauth_server.consent import is_on_loopback
-from ravensport.store.encrypted import SealedValues, bridge_label
+from ravensport.store.encrypted import EncryptedValues, bridge_label
 from ravensport.upstream.public import NotFetched, fetch_public
 
 MAX_UNUSED_CLIENTS = 200
@@ -79,17 +79,17 @@ def _compared(uri: AnyUrl) -> tuple[object, ...]:
 class RegisteredClients:
     """Anyone can register, so a client that never gets a grant is short-lived, and the oldest make room."""
 
-    def __init__(self, sealed: SealedValues) -> None:
-        self._sealed = sealed
+    def __init__(self, encrypted: EncryptedValues) -> None:
+        self._encrypted = encrypted
 
     async def get(self, slug: str, client_id: str) -> Client | None:
         for kind in ("client", "new-client") if _REGISTERED_ID.fullmatch(client_id) else ():
-            if stored := await self._sealed.get(_label(slug, kind, client_id)):
+            if stored := await self._encrypted.get(_label(slug, kind, client_id)):
                 return Client.model_validate(stored)
         return None
 
     async def add(self, slug: str, client: OAuthClientInformationFull) -> None:
-        await self._sealed.add_to_bounded(
+        await self._encrypted.add_to_bounded(
             _label(slug, "new-client", ""),
             client.client_id,
             _stored(client),
@@ -100,7 +100,7 @@ class RegisteredClients:
     async def keep(self, slug: str, client: OAuthClientInformationFull) -> None:
         """For as long as the grant that it has just used."""
         if _REGISTERED_ID.fullmatch(client.client_id):
-            await self._sealed.change(
+            await self._encrypted.change(
                 _label(slug, "client", client.client_id), lambda _: _stored(client), IDLE_SECONDS
             )
 

@@ -65,7 +65,7 @@ class AccessRequest:
             "scopes": scopes.model_dump(),
             "key_id": secrets.token_hex(6),
         }
-        await services.sealed.change(code_label(self.slug, code), lambda _: pending, CODE_SECONDS)
+        await services.encrypted.change(code_label(self.slug, code), lambda _: pending, CODE_SECONDS)
         return self._answer(code=code)
 
     def _answer(self, **params: str) -> str:

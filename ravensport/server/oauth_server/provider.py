@@ -30,7 +30,7 @@ from ravensport.server.oauth_server.consent import (
     code_label,
     is_document_id,
 )
-from ravensport.store.encrypted import read_sealed, write_sealed
+from ravensport.store.encrypted import read_encrypted, write_encrypted
 
 AUTH_METHODS = ("none", "client_secret_post", "client_secret_basic")
 
@@ -53,7 +53,7 @@ class BridgeProvider(OAuthAuthorizationServerProvider[AuthorizationCode, Refresh
 
     @property
     def _clients(self) -> RegisteredClients:
-        return RegisteredClients(self.services.sealed)
+        return RegisteredClients(self.services.encrypted)
 
     def is_resource(self, resource: str | None) -> bool:
         return not resource or resource.lower().removesuffix("/") == self.resource.lower()
@@ -104,7 +104,7 @@ class BridgeProvider(OAuthAuthorizationServerProvider[AuthorizationCode, Refresh
     async def load_authorization_code(
         self, client: OAuthClientInformationFull, authorization_code: str
     ) -> AuthorizationCode | None:
-        if not (pending := await self.services.sealed.get(code_label(self.slug, authorization_code))):
+        if not (pending := await self.services.encrypted.get(code_label(self.slug, authorization_code))):
             return None
         request = AccessRequest(**pending["request"])
         return AuthorizationCode(
@@ -123,9 +123,9 @@ class BridgeProvider(OAuthAuthorizationServerProvider[AuthorizationCode, Refresh
         label, vault, tokens = code_label(self.slug, authorization_code.code), self.services.state.vault, None
         await self._clients.keep(self.slug, client)
         async with self.services.state.change() as (change, snapshot):
-            pending = await read_sealed(change.connection, vault, label)
+            pending = await read_encrypted(change.connection, vault, label)
             if pending and not pending.get("used"):
-                await write_sealed(change.connection, vault, label, pending | {"used": True}, CODE_SECONDS)
+                await write_encrypted(change.connection, vault, label, pending | {"used": True}, CODE_SECONDS)
                 host, scopes = pending["request"]["redirect_host"], Scopes.model_validate(pending["scopes"])
                 consent = Consent(
                     self.slug, pending["key_id"], pending["name"], client.client_id, host, scopes

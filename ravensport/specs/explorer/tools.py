@@ -203,7 +203,6 @@ class ExplorerTool:
         self.options = options
         self.is_read_only = name != "api_request"
         self.mirrored: dict[str, tuple[str, ...]] = {}
-        self.definition = options
 
     @cached_property
     def listing(self) -> dict[str, Any]:

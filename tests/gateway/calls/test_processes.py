@@ -64,14 +64,12 @@ def test_a_code_is_spent_once(pair, upstream):
     assert sorted(answer.status_code for answer in answers) == [200] + [400] * 9
 
 
-def test_racing_refreshes_all_get_the_same_tokens(pair, upstream):
+def test_racing_refreshes_all_get_working_tokens(pair, upstream):
     client = OAuthClient.registered(notes_bridge(pair[0], upstream, oauth=True))
     with signed_in(pair[0]) as operator:
         tokens = client.tokens(operator)
     answers = race(pair, client.bridge, lambda bridge: replace(client, bridge=bridge).refresh(tokens).json())
-    assert answers == [answers[0]] * 10
-    assert answers[0]["refresh_token"] != tokens["refresh_token"]
-    assert all(
-        race(pair, client.bridge, lambda bridge: replace(client, bridge=bridge).is_admitted(answers[0]))
-    )
+    assert len({answer["refresh_token"] for answer in (tokens, *answers)}) == 11
+    for gateway in pair:
+        assert all(map(replace(client, bridge=replace(client.bridge, gateway=gateway)).is_admitted, answers))
     assert client.refresh(answers[0]).status_code == 200

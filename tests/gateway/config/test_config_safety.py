@@ -300,8 +300,8 @@ async def test_two_files_do_not_take_turns_and_the_one_that_stays_wins(store, mo
 
         await until(have)
 
-    reads, get = [], config_sync.SealedValues.get
-    monkeypatch.setattr(config_sync.SealedValues, "get", lambda *given: reads.append(1) or get(*given))
+    reads, get = [], config_sync.EncryptedValues.get
+    monkeypatch.setattr(config_sync.EncryptedValues, "get", lambda *given: reads.append(1) or get(*given))
     store.write("old.toml", route() + BRIDGE)
     store.write("new.toml", route(url=ELSEWHERE))
     async with store.running("old.toml") as old:

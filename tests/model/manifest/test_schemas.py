@@ -2,6 +2,7 @@ import json
 
 import pytest
 from jsonschema import Draft202012Validator
+from mcp.shared.inbound import find_invalid_x_mcp_header
 
 from ravensport.model.exchange.request import CallRefused
 from ravensport.model.manifest.reader import validate
@@ -133,3 +134,22 @@ SAMPLES += [[1, 2], [2, 1], [1, 1.0], [1, True], [[1], [1]], [{"x": 1, "y": 2}, 
 def test_the_bounded_keywords_agree_with_jsonschema(schema):
     expected = [Draft202012Validator(schema).is_valid(value) for value in SAMPLES]
     assert [accepts(with_argument(schema), value) for value in SAMPLES] == expected
+
+
+@pytest.mark.parametrize(
+    ("member", "reason"),
+    [
+        ({"type": "string", "x-mcp-header": "Zone"}, None),
+        ({"type": "object", "properties": {"c": {"type": "integer", "x-mcp-header": "C"}}}, None),
+        ({"type": "string", "x-mcp-header": "REGION"}, "another property"),
+        ({"type": "string", "x-mcp-header": "a b"}, "no valid header name"),
+        ({"type": "number", "x-mcp-header": "B"}, "type is not"),
+        ({"type": "array", "items": {"type": "string", "x-mcp-header": "B"}}, "other than a plain property"),
+    ],
+)
+def test_an_x_mcp_header_that_clients_refuse_is_reported(member, reason):
+    members = {"a": {"type": "string", "x-mcp-header": "Region"}, "b": member}
+    manifest = one_tool({"method": "POST", "bodyMode": "arguments"}, members)
+    found = [problem.message for problem in validate(json.dumps(manifest))[1]]
+    assert [reason in message for message in found] == ([True] if reason else [])
+    assert bool(find_invalid_x_mcp_header(manifest["tools"][0]["inputSchema"])) == bool(reason)

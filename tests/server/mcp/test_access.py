@@ -126,3 +126,19 @@ def test_foreign_hosts_and_origins_are_refused(published, era, host, origin, sta
 )
 def test_only_health_checks_answer_to_any_host(gateway, path, status):
     assert gateway.admin.get(gateway.url + path, headers={"Host": "foreign.example"}).status_code == status
+
+
+@pytest.mark.parametrize(
+    ("origin", "is_shared"), [("https://mcp.example.com", True), ("http://localhost:3000", False)]
+)
+def test_a_page_of_an_allowed_origin_can_call_a_bridge_but_not_the_admin_api(published, origin, is_shared):
+    asking = {"Origin": origin, "Access-Control-Request-Method": "POST"}
+    asking["Access-Control-Request-Headers"] = "authorization, mcp-method"
+    preflight = published.gateway.http.options(published.url, headers=asking)
+    refusal = replace(published, key="wrong").post("tools/list", headers={"Origin": origin})
+    for answer in (preflight, refusal, published.post("tools/list", headers={"Origin": origin})):
+        assert answer.headers.get("access-control-allow-origin") == (origin if is_shared else None)
+        assert "access-control-allow-credentials" not in answer.headers
+    assert ("mcp-method" in preflight.headers.get("access-control-allow-headers", "")) == is_shared
+    assert ("WWW-Authenticate" in refusal.headers.get("access-control-expose-headers", "")) == is_shared
+    assert "access-control-allow-origin" not in published.gateway.admin.get("/status", headers=asking).headers

@@ -145,3 +145,11 @@ def test_a_trailing_slash_is_served_without_a_redirect(gateway, bridge, era):
     assert bridge.post("tools/list", era=era).status_code == 200
     bridge.slug += "/"
     assert bridge.post("tools/list", era=era).status_code == 404
+
+
+@pytest.mark.parametrize(
+    "method", ["tools/list", "prompts/list", "resources/list", "resources/templates/list"]
+)
+def test_a_cursor_that_was_never_given_out_is_refused(bridge, era, method):
+    assert bridge.post(method, {"cursor": "junk"}, era).json()["error"]["code"] == -32602
+    assert bridge.rpc(method, {"cursor": None}, era=era)

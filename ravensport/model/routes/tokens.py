@@ -20,7 +20,7 @@ _EXPIRING_SECONDS = 7 * 86_400
 
 
 @dataclass(frozen=True)
-class Grant:
+class RouteTokens:
     binding: str
     """What it was obtained for. Under any other settings it counts as absent."""
     access_token: str | None = field(default=None, repr=False)
@@ -48,7 +48,7 @@ class Grant:
     sign_in_error: str | None = None
 
     @property
-    def tokens(self) -> list[str]:
+    def values(self) -> list[str]:
         return [token for token in (self.access_token, self.refresh_token, self.previous_token) if token]
 
     @property
@@ -65,7 +65,7 @@ class Grant:
         """Twice in a row, and then once in each gap."""
         return unless_ahead(self.forced_until) - time.time() <= _FORCED_GAP_SECONDS
 
-    def after_forcing(self) -> "Grant":
+    def after_forcing(self) -> "RouteTokens":
         return replace(
             self, forced_until=max(unless_ahead(self.forced_until), time.time()) + _FORCED_GAP_SECONDS
         )
@@ -98,22 +98,24 @@ def binding_of(route: Route, credential: TokenCredential | None) -> str:
     ).hexdigest()
 
 
-def can_renew(credential: TokenCredential, grant: Grant) -> bool:
-    return not credential.needs_person or bool(grant.refresh_token and not grant.dead)
+def can_renew(credential: TokenCredential, tokens: RouteTokens) -> bool:
+    return not credential.needs_person or bool(tokens.refresh_token and not tokens.dead)
 
 
-def state_of(credential: TokenCredential, grant: Grant, *, was_other: bool) -> tuple[ConnectionState, str]:
+def state_of(
+    credential: TokenCredential, tokens: RouteTokens, *, was_other: bool
+) -> tuple[ConnectionState, str]:
     """The state, and the reason for it. `was_other` says that a grant exists for other settings."""
-    if not can_renew(credential, grant) and not grant.is_usable:
+    if not can_renew(credential, tokens) and not tokens.is_usable:
         unset = "its address, client or scopes have changed" if was_other else "nobody has signed in yet"
         expired = "the token has expired, and the provider gave no refresh token"
-        return "needs_sign_in", grant.dead or (expired if grant.access_token else unset)
-    if grant.is_rejected:
+        return "needs_sign_in", tokens.dead or (expired if tokens.access_token else unset)
+    if tokens.is_rejected:
         return "needs_sign_in", REJECTED
-    if grant.failure:
-        return "expiring" if grant.is_usable else "failing", grant.failure
-    ends_at = grant.refresh_expires_at if can_renew(credential, grant) else grant.expires_at
+    if tokens.failure:
+        return "expiring" if tokens.is_usable else "failing", tokens.failure
+    ends_at = tokens.refresh_expires_at if can_renew(credential, tokens) else tokens.expires_at
     if credential.needs_person and ends_at and ends_at - time.time() < _EXPIRING_SECONDS:
         when = time.strftime("%Y-%m-%d %H:%M UTC", time.gmtime(ends_at))
         return "expiring", f"it cannot be renewed past {when}"
-    return ("connected", "") if grant.access_token else ("ready", "the first call fetches a token")
+    return ("connected", "") if tokens.access_token else ("ready", "the first call fetches a token")
