@@ -144,6 +144,10 @@ class LiveBridge:
     def tools(self) -> Mapping[str, AnyTool]:
         return self.tools_for(UNLIMITED).by_name
 
+    @property
+    def instructions(self) -> str:
+        return self.tools_for(UNLIMITED).instructions
+
     def tools_for(self, scopes: Scopes) -> Toolset:
         return self._compiled.toolset(scopes)
 

@@ -81,5 +81,7 @@ class BridgeHost:
 
 
 class DryHost(BridgeHost):
+    """Keeps nothing."""
+
     async def change_credentials(self, change: Callable[[dict[str, str]], dict[str, str]]) -> dict[str, str]:
         raise CallRefused("This tool sends no request, so it has no dry run.")

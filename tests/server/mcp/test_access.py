@@ -129,7 +129,7 @@ def test_only_health_checks_answer_to_any_host(gateway, path, status):
 
 
 @pytest.mark.parametrize(
-    ("origin", "is_shared"), [("https://mcp.example.com", True), ("http://localhost:3000", False)]
+    ("origin", "is_shared"), [("https://inner.example", True), ("http://localhost:3000", False)]
 )
 def test_a_page_of_an_allowed_origin_can_call_a_bridge_but_not_the_admin_api(published, origin, is_shared):
     asking = {"Origin": origin, "Access-Control-Request-Method": "POST"}
