@@ -50,6 +50,7 @@ class Work:
             params["_meta"] = {
                 "io.modelcontextprotocol/protocolVersion": MODERN,
                 "io.modelcontextprotocol/clientCapabilities": {},
+                "io.modelcontextprotocol/clientInfo": {"name": "bench", "version": "1"},
             }
             headers |= {"Mcp-Method": self.method} | (
                 {"Mcp-Name": params["name"]} if "name" in params else {}

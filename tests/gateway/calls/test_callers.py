@@ -117,7 +117,10 @@ def test_the_mcp_endpoint(world, caller, era, header):
     for asked, answer in answers.items():
         if caller not in REACHES:
             assert (answer.status_code, answer.text) == (401, refusal.text), asked
-            assert answer.headers["www-authenticate"] == refusal.headers["www-authenticate"]
+            challenge = refusal.headers["www-authenticate"]
+            assert answer.headers["www-authenticate"] == (
+                challenge if secret else challenge.replace(', error="invalid_token"', "")
+            )
         elif asked in READS or asked in REACHES[caller]:
             assert "result" in answer.json(), asked
         else:
