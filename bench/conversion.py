@@ -24,9 +24,8 @@ from ravensport.model.exchange.request import CallRefused
 from ravensport.model.manifest import reader
 from ravensport.model.manifest.tools import ManifestTool
 from ravensport.model.problems import Refused
-from ravensport.specs.convert.draft import convert
+from ravensport.specs.convert.draft import Selection, convert
 from ravensport.specs.convert.names import tool_names
-from ravensport.specs.convert.selection import Selection
 from ravensport.specs.openapi.spec import Spec
 from tests.specs.convert.portable import breaches
 from tests.support.gateway import COMMAND, one_tool, running_gateway

@@ -13,10 +13,10 @@ import time
 from pathlib import Path
 
 from ravensport.model.manifest.tokens import estimate_tokens
-from ravensport.specs.explorer.views.catalog import SchemaUses, named_schemas
 from ravensport.specs.explorer.views.endpoint import render_endpoint
 from ravensport.specs.explorer.views.schema import render_schema
 from ravensport.specs.explorer.views.typescript import render_types
+from ravensport.specs.openapi.named_schemas import SchemaUses, named_schemas
 from ravensport.specs.openapi.spec import Spec
 from tests.support.requirements import node_project, shared_data
 

@@ -5,7 +5,7 @@ import re
 from urllib.parse import unquote
 
 from ravensport.model.exchange.slots import names_a_credential
-from ravensport.specs.openapi.source import parse_value
+from ravensport.specs.openapi.parsing import parse_value
 
 METHODS = ("get", "head", "post", "put", "patch", "delete", "options", "trace", "query")
 # HTTP itself derives these from the request.

@@ -11,7 +11,7 @@ from ravensport.cli.output import printable, say
 from ravensport.cli.spec_source import is_url, read_spec
 from ravensport.model.problems import Refused, counted
 from ravensport.specs.convert import draft as drafting
-from ravensport.specs.convert.selection import Selection
+from ravensport.specs.convert.draft import Selection
 
 
 @click.command()

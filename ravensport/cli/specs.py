@@ -18,7 +18,7 @@ from ravensport.cli.spec_source import is_url
 from ravensport.model.documents import jsonc
 from ravensport.model.problems import Refused, counted
 from ravensport.model.stored_spec import MAX_SPEC_BYTES
-from ravensport.specs.openapi.summary import pack_file
+from ravensport.specs.openapi.packing import pack_file
 
 
 @click.group(invoke_without_command=True)

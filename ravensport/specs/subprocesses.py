@@ -14,13 +14,13 @@ T = TypeVar("T")
 
 MAX_SECONDS = 120
 
-_lanes = asyncio.Semaphore(2)
+_free_processes = asyncio.Semaphore(2)
 
 
 async def in_process(function: Callable[..., T], *arguments: Any) -> T:
     """The function, its arguments and its result must pickle. `Refused` comes through as it is."""
     context = multiprocessing.get_context("spawn")
-    async with _lanes:
+    async with _free_processes:
         ours, theirs = context.Pipe()
         process = context.Process(target=_serve, args=(theirs,), daemon=True)
         try:
@@ -52,7 +52,7 @@ def _ask(connection: Connection, function: Callable[..., Any], arguments: tuple[
 
 
 def collect_rarely() -> None:
-    """Reading a spec makes millions of objects that all stay. Collecting takes a third of its time."""
+    """Reading a spec makes millions of objects that all stay, so collecting only costs time."""
     gc.set_threshold(500_000)
 
 

@@ -17,8 +17,8 @@ from ravensport.model.routes.target import Target
 from ravensport.model.stored_spec import PackedSpec, SpecStatus
 from ravensport.specs.explorer.danger import idle_rules
 from ravensport.specs.explorer.index import SpecIndex
+from ravensport.specs.openapi.packing import digest_of_spec, read_and_pack, read_and_pack_file, unpack
 from ravensport.specs.openapi.spec import Spec
-from ravensport.specs.openapi.summary import digest_of_spec, read_and_pack, read_and_pack_file, unpack
 from ravensport.upstream.download import download_spec
 from ravensport.upstream.sender import Sender
 

@@ -12,7 +12,7 @@ from ravensport.gateway.config.file import Config, Stamp, Stored, read_config, s
 from ravensport.gateway.snapshot import Snapshot
 from ravensport.model.problems import Refused
 from ravensport.model.stored_spec import PackedSpec
-from ravensport.specs.openapi.summary import pack_file
+from ravensport.specs.openapi.packing import pack_file
 from ravensport.specs.subprocesses import in_process
 
 REST_SECONDS = 0.6

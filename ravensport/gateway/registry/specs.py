@@ -20,7 +20,7 @@ from ravensport.model.exchange.request import CallRefused
 from ravensport.model.problems import Refused, listing
 from ravensport.model.routes.rules import check_spec_url
 from ravensport.model.stored_spec import PackedSpec, SpecStatus
-from ravensport.specs.openapi.summary import digest_of_spec, pack
+from ravensport.specs.openapi.packing import digest_of_spec, pack
 from ravensport.specs.subprocesses import in_process
 from ravensport.store.change import Change
 from ravensport.store.records import SpecRecord

@@ -5,8 +5,7 @@ from starlette.responses import Response
 from ravensport.model.stored_spec import MAX_SPEC_BYTES, too_large
 from ravensport.server.admin_api.operation import FLAG, TEXTS, AdminRequest, Operations
 from ravensport.server.http.requests import read_body
-from ravensport.specs.convert.draft import convert_upload
-from ravensport.specs.convert.selection import Selection
+from ravensport.specs.convert.draft import Selection, convert_upload
 from ravensport.specs.subprocesses import in_process
 
 operations = Operations()

@@ -3,16 +3,14 @@
 from dataclasses import dataclass
 
 from ravensport.model.problems import shorten
-from ravensport.specs.convert.draft import convert
-from ravensport.specs.convert.mapping import Unsupported
+from ravensport.specs.convert.draft import Selection, convert
+from ravensport.specs.convert.mapping import Unsupported, map_operation
 from ravensport.specs.convert.names import tool_names
-from ravensport.specs.convert.parameters import map_operation
 from ravensport.specs.convert.schemas import TooDetailed
-from ravensport.specs.convert.selection import Selection
 from ravensport.specs.convert.tools import DraftTool
-from ravensport.specs.openapi.model import Operation
+from ravensport.specs.openapi.model import SpecOperation
+from ravensport.specs.openapi.packing import unpack
 from ravensport.specs.openapi.spec import Spec
-from ravensport.specs.openapi.summary import unpack
 
 
 @dataclass(frozen=True, slots=True)
@@ -50,7 +48,7 @@ def draft_of(packed: bytes, keys: tuple[str, ...]) -> str:
     return convert(unpack(packed), Selection(operations=keys)).text
 
 
-def _entry(spec: Spec, operation: Operation, name: str) -> Entry:
+def _entry(spec: Spec, operation: SpecOperation, name: str) -> Entry:
     summary = shorten(" ".join((operation.summary or operation.description)[:400].split()), 140)
     facts = (operation.method, operation.path, name, summary, operation.deprecated)
     try:

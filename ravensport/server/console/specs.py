@@ -13,7 +13,7 @@ from ravensport.server.console import editor
 from ravensport.server.console.pages import Pages, Section
 from ravensport.server.console.paging import listing_of
 from ravensport.server.console.visit import Visit
-from ravensport.specs.openapi.summary import digest_of_spec
+from ravensport.specs.openapi.packing import digest_of_spec
 from ravensport.store.records import SpecRecord
 
 pages = Pages(Section("Specs", "/specs", "spec"))

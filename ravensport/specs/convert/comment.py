@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from ravensport.model.exchange.slots import mask_tokens
 from ravensport.model.problems import shorten
 from ravensport.specs.convert.tools import DraftTool
-from ravensport.specs.openapi.model import Operation, SecurityScheme
+from ravensport.specs.openapi.model import SecurityScheme, SpecOperation
 from ravensport.specs.openapi.spec import Spec
 
 # The comment counts towards the manifest's limit, so each list has a share of it.
@@ -30,7 +30,7 @@ def write_comment(
     base_url: str,
     tools: Sequence[DraftTool],
     omissions: Sequence[Omission],
-    over_limit: Sequence[Operation],
+    over_limit: Sequence[SpecOperation],
 ) -> str:
     name = shorten(f"{spec.title} {spec.version}".strip()) or "an OpenAPI document"
     total = len(spec.operations) + len(spec.broken)
@@ -100,7 +100,7 @@ def _credential(scheme: SecurityScheme) -> str:
     return "{ " + ", ".join(f"{name} = {value}" for name, value in fields.items()) + " }"
 
 
-def _over_limit(operations: Sequence[Operation]) -> list[str]:
+def _over_limit(operations: Sequence[SpecOperation]) -> list[str]:
     if not operations:
         return []
     entries = [f"{operation.key} {operation.operation_id}" for operation in operations]

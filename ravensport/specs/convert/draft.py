@@ -1,44 +1,102 @@
-"""A spec into a draft manifest that passes `check`."""
+"""The selected operations of a spec into a draft manifest that passes `check`."""
 
 import re
 from collections import Counter
 from dataclasses import dataclass, field
+from fnmatch import fnmatchcase
 
 from ravensport.model.documents.text import decode
+from ravensport.model.exchange.request import SAFE_METHODS
 from ravensport.model.exchange.slots import mask_tokens
 from ravensport.model.manifest import reader
 from ravensport.model.manifest.model import MAX_MANIFEST_BYTES, MAX_TOOLS
-from ravensport.model.problems import Refused, shorten
+from ravensport.model.problems import Refused, did_you_mean, listing, shorten
 from ravensport.specs.convert.comment import Omission, write_comment
-from ravensport.specs.convert.layout import write_json
-from ravensport.specs.convert.mapping import Unsupported
+from ravensport.specs.convert.mapping import Unsupported, map_operation
 from ravensport.specs.convert.names import tool_names
-from ravensport.specs.convert.parameters import map_operation
-from ravensport.specs.convert.schemas import TooDetailed, cut_at_word
-from ravensport.specs.convert.selection import Selection
-from ravensport.specs.convert.tools import TOOL_INDENT, DraftTool
-from ravensport.specs.openapi.model import Operation
+from ravensport.specs.convert.schemas import TooDetailed
+from ravensport.specs.convert.tools import TOOL_INDENT, DraftTool, write_json
+from ravensport.specs.openapi.model import SpecOperation
 from ravensport.specs.openapi.spec import Spec
+from ravensport.specs.prose import cut_at_word
 
 # The rest of the limit is left for the comment.
 _MAX_TOOL_BYTES = 100 * 1024
 
 
+@dataclass(frozen=True)
+class Selection:
+    """An operation is taken if any tag, path or operation names it, and then only if `read_only` allows."""
+
+    tags: tuple[str, ...] = ()
+    paths: tuple[str, ...] = ()
+    operations: tuple[str, ...] = ()
+    """Each an operationId, a tool's name, or a key such as `GET /pets`."""
+    read_only: bool = False
+
+    @property
+    def is_everything(self) -> bool:
+        return not (self.tags or self.paths or self.operations)
+
+    def apply(self, spec: Spec, tool_names: dict[str, str]) -> list[SpecOperation]:
+        by_tag: dict[str, set[str]] = {}
+        by_name: dict[str, set[str]] = {}
+        for operation in spec.operations:
+            for tag in operation.tags:
+                by_tag.setdefault(tag.lower(), set()).add(operation.key)
+            for name in (operation.operation_id, operation.key, tool_names[operation.key]):
+                by_name.setdefault(name, set()).add(operation.key)
+
+        keys: set[str] = set()
+        for tag in self.tags:
+            tags = dict.fromkeys(tag for operation in spec.operations for tag in operation.tags)
+            keys |= _found(
+                by_tag.get(tag.lower()),
+                "has the tag",
+                tag,
+                did_you_mean(tag, tags) or f" The tags are {listing(tags)}.",
+            )
+        for glob in self.paths:
+            matches = {operation.key for operation in spec.operations if fnmatchcase(operation.path, glob)}
+            keys |= _found(
+                matches, "has a path like", glob, " Write it as the spec does, with * for any text."
+            )
+        for name in self.operations:
+            broken = next(
+                (f" It cannot be read: {found.reason}." for found in spec.broken if found.key == name), ""
+            )
+            keys |= by_name.get(name) or _found(
+                None, "is called", name, broken or did_you_mean(name, by_name)
+            )
+        return [
+            operation
+            for operation in spec.operations
+            if (self.is_everything or operation.key in keys)
+            and (operation.method in SAFE_METHODS or not self.read_only)
+        ]
+
+
+def _found(keys: set[str] | None, relation: str, wanted: str, hint: str) -> set[str]:
+    if not keys:
+        raise Refused.because("no-such-operation", f"No operation {relation} '{shorten(wanted)}'.{hint}")
+    return keys
+
+
 @dataclass
-class Draft:
+class ManifestDraft:
     spec: Spec
     base_url: str
     tools: list[DraftTool] = field(default_factory=list)
     omissions: list[Omission] = field(default_factory=list)
-    over_limit: list[Operation] = field(default_factory=list)
+    over_limit: list[SpecOperation] = field(default_factory=list)
     text: str = ""
 
 
-def convert(spec: Spec, selection: Selection, names: dict[str, str] | None = None) -> Draft:
+def convert(spec: Spec, selection: Selection, names: dict[str, str] | None = None) -> ManifestDraft:
     """`names` saves working out the spec's tool names again, for one who converts it many times."""
     names = names or tool_names(spec.operations)
     operations = selection.apply(spec, names)
-    draft = Draft(spec, _base_url(operations))
+    draft = ManifestDraft(spec, _base_url(operations))
     if selection.is_everything or selection.paths or selection.tags:
         draft.omissions += (Omission(broken.key, broken.reason) for broken in spec.broken)
     # Where not all fit, deprecated operations are the first to go.
@@ -57,7 +115,7 @@ def convert(spec: Spec, selection: Selection, names: dict[str, str] | None = Non
             return draft
 
 
-def _base_url(operations: list[Operation]) -> str:
+def _base_url(operations: list[SpecOperation]) -> str:
     """The server that most of the operations are on or below."""
     uses = Counter(operation.servers[0] if operation.servers else "" for operation in operations)
 
@@ -67,7 +125,7 @@ def _base_url(operations: list[Operation]) -> str:
     return max((url for url, _ in uses.most_common(20)), key=reach, default="")
 
 
-def _add_tool(draft: Draft, operation: Operation, name: str) -> None:
+def _add_tool(draft: ManifestDraft, operation: SpecOperation, name: str) -> None:
     servers = operation.servers or ("",)
     below = (url for url in servers if f"{url}/".startswith(f"{draft.base_url}/"))
     server = draft.base_url if draft.base_url in servers else next(below, None)
@@ -101,7 +159,7 @@ def _cannot_hold(problem: str) -> str:
     return f"a manifest cannot hold it: {problem.rstrip('.')}"
 
 
-def _fit(draft: Draft) -> None:
+def _fit(draft: ManifestDraft) -> None:
     """Trim the largest tools first, and drop one only when none can be trimmed further."""
     while draft.tools and (excess := len(_write(draft).encode()) - MAX_MANIFEST_BYTES) > 0:
         while excess > 0 and (trimmable := [tool for tool in draft.tools if tool.can_trim]):
@@ -119,7 +177,7 @@ def _fit(draft: Draft) -> None:
             excess -= dropped.size
 
 
-def _write(draft: Draft) -> str:
+def _write(draft: ManifestDraft) -> str:
     spec = draft.spec
     head = {
         "version": max(tool.mapping.version for tool in draft.tools),
@@ -135,7 +193,7 @@ def _write(draft: Draft) -> str:
     return draft.text
 
 
-def _drop_refused_tools(draft: Draft) -> bool:
+def _drop_refused_tools(draft: ManifestDraft) -> bool:
     """Run the import's own validator, so that whatever a spec holds, the draft passes."""
     try:
         reader.validate(draft.text)
@@ -152,7 +210,7 @@ def _drop_refused_tools(draft: Draft) -> bool:
     return False
 
 
-def _refuse_if_empty(draft: Draft, selection: Selection) -> None:
+def _refuse_if_empty(draft: ManifestDraft, selection: Selection) -> None:
     if draft.tools:
         return
     reasons = [

@@ -14,11 +14,9 @@ from ravensport.model.manifest.planner import Planner
 from ravensport.model.manifest.schemas import InputSchema
 from ravensport.model.manifest.template import Template
 from ravensport.model.problems import Location, Report, did_you_mean, listing, shorten
-from ravensport.specs.convert.contents import chosen_content
-from ravensport.specs.convert.endpoints import ANY, Endpoints
-from ravensport.specs.convert.parameters import is_credential
-from ravensport.specs.convert.schemas import writable
-from ravensport.specs.openapi.model import Operation, Parameter, RequestBody
+from ravensport.specs.convert.reach import ANY, ReachableOperations
+from ravensport.specs.openapi.inputs import chosen_content, is_credential, writable
+from ravensport.specs.openapi.model import RequestBody, SpecOperation, SpecParameter
 from ravensport.specs.openapi.spec import Spec
 
 _GENERAL_HEADER = re.compile(r"accept(-.*)?|user-agent|cache-control|if-.*|range|prefer")
@@ -35,7 +33,7 @@ class _Finding(NamedTuple):
 
 
 @dataclass(frozen=True)
-class _Call:
+class _ToolRequest:
     tool: Tool
     schema: InputSchema
     variant: str | None
@@ -77,25 +75,25 @@ class DriftCheck:
     def __init__(self, spec: Spec, base_url: str = "") -> None:
         """Without the route's base URL, it is taken to be the spec's own server."""
         self._spec = spec
-        self._endpoints = Endpoints(spec, base_url)
+        self._reachable = ReachableOperations(spec, base_url)
 
     def check(self, manifest: Manifest, report: Report) -> None:
         for index, tool in enumerate(manifest.tools):
             schema = InputSchema(tool.input_schema)
             for variant, within, request in tool.requests():
-                for found in dict.fromkeys(self._check_call(_Call(tool, schema, variant, request))):
+                for found in dict.fromkeys(self._check_call(_ToolRequest(tool, schema, variant, request))):
                     tell = report.error if found.is_error else report.warn
                     tell(found.code, ("tools", index, *within, *found.where), found.message)
 
-    def _check_call(self, call: _Call) -> Iterator[_Finding]:
+    def _check_call(self, call: _ToolRequest) -> Iterator[_Finding]:
         general = Template.parse(call.request.path).fill(lambda _: ANY)
-        for path in [general] if self._endpoints.operations_at(general) else call.chosen_paths():
+        for path in [general] if self._reachable.operations_at(general) else call.chosen_paths():
             yield from self._check_path(call, path, call.request.path if path == general else path)
 
-    def _check_path(self, call: _Call, path: str, written: str) -> list[_Finding]:
+    def _check_path(self, call: _ToolRequest, path: str, written: str) -> list[_Finding]:
         method = call.request.method
-        shown = f"{method} {self._endpoints.prefix}{written.replace(ANY, '{…}')}"
-        operations = self._endpoints.operations_at(path)
+        shown = f"{method} {self._reachable.prefix}{written.replace(ANY, '{…}')}"
+        operations = self._reachable.operations_at(path)
         if candidates := [operation for operation in operations if operation.method == method]:
             # Literal text wins over a placeholder. Where operations share a path, the best fit is meant.
             most = max(map(_literal_length, candidates))
@@ -103,22 +101,22 @@ class DriftCheck:
                 _OperationCheck(self._spec, op, call) for op in candidates if _literal_length(op) == most
             )
             return min((list(check.findings()) for check in checks), key=_gravity)
-        if flaw := self._endpoints.why_unknown(method, path):
+        if flaw := self._reachable.why_unknown(method, path):
             message = f"{shown} is not checked, because in the spec {flaw}."
             return [_Finding("not-checked", ("path",), message, is_error=False)]
         if operations:
             methods = ", ".join(dict.fromkeys(operation.method for operation in operations))
             message = f"The API has no {shown}. That path takes {methods}."
             return [_Finding("unknown-method", ("method",), message)]
-        message = f"The API has no {shown}. {self._endpoints.advice(method, path)}"
+        message = f"The API has no {shown}. {self._reachable.advice(method, path)}"
         return [_Finding("unknown-path", ("path",), message)]
 
 
 @dataclass(frozen=True)
 class _OperationCheck:
     spec: Spec
-    operation: Operation
-    call: _Call
+    operation: SpecOperation
+    call: _ToolRequest
 
     def findings(self) -> Iterator[_Finding]:
         request, body, key = self.call.request, self.operation.body, self.operation.key
@@ -163,7 +161,7 @@ class _OperationCheck:
             if sent is None or (isinstance(sent, str) and "{" not in sent and sent != text):
                 yield self._missing("query", f"the query parameter '{name}={text}'")
 
-    def _keys_of(self, parameter: Parameter) -> list[str] | None:
+    def _keys_of(self, parameter: SpecParameter) -> list[str] | None:
         """If it is an object whose keys stand as parameters of their own, those that it declares."""
         shape = self.spec.shapes.of(parameter.schema)
         is_spread = parameter.style == "form" and parameter.explode and not parameter.content_type
@@ -217,7 +215,7 @@ class _OperationCheck:
         return _Finding("missing-parameter", (field,), message)
 
 
-def _literal_length(operation: Operation) -> int:
+def _literal_length(operation: SpecOperation) -> int:
     return len(paths.rewrite(operation.path, lambda _: ""))
 
 

@@ -7,7 +7,7 @@ from collections import Counter
 from collections.abc import Sequence
 
 from ravensport.model.exchange import paths
-from ravensport.specs.openapi.model import Operation
+from ravensport.specs.openapi.model import SpecOperation
 
 MAX_TOOL_NAME = 40
 MAX_ARGUMENT_NAME = 64
@@ -17,7 +17,7 @@ _WORD = re.compile(r"[A-Z]{2,}s(?![a-z])|[A-Z]+[0-9]*(?![a-z])|[A-Z]?[a-z]+[0-9]
 _OPERATORS = {"<=": "_lte", ">=": "_gte", "!=": "_not", "<": "_lt", ">": "_gt"}
 
 
-def tool_names(operations: Sequence[Operation]) -> dict[str, str]:
+def tool_names(operations: Sequence[SpecOperation]) -> dict[str, str]:
     """By operation key. Give it the whole spec, so that a name doesn't depend on what was selected."""
     words = {operation.key: _words(operation) for operation in operations}
     uses = Counter("_".join(found) for found in words.values())
@@ -29,7 +29,7 @@ def tool_names(operations: Sequence[Operation]) -> dict[str, str]:
     }
 
 
-def _words(operation: Operation) -> list[str]:
+def _words(operation: SpecOperation) -> list[str]:
     words = _WORD.findall(_ascii(operation.operation_id))
     if not words:
         words = _WORD.findall(_ascii(paths.rewrite(operation.path, "/by/{}".format)))

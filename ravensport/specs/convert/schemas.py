@@ -10,7 +10,9 @@ from ravensport.model.manifest.patterns import BadPattern, compile_pattern
 from ravensport.model.manifest.schemas import Schema, type_of
 from ravensport.model.problems import listing
 from ravensport.specs.convert.names import PORTABLE_NAME
+from ravensport.specs.openapi.inputs import writable
 from ravensport.specs.openapi.shapes import NO_DEFAULT, Shape, Shapes
+from ravensport.specs.prose import cut_at_word
 
 _MAX_NODES = 3000
 _MAX_LITERAL = 200
@@ -28,7 +30,7 @@ _BASE64: Schema = {"type": "string", "contentEncoding": "base64"}
 
 
 @dataclass(frozen=True, slots=True)
-class Detail:
+class ToolDetail:
     """How much of a schema is written out. What is left out is accepted as it comes."""
 
     depth: int
@@ -42,13 +44,13 @@ class Detail:
 
 # From whole to least. A draft that is too large moves its largest tools down this list.
 DETAILS = (
-    Detail(depth=12, summary=2000, prose=1000, nested_prose=500, choices=2000),
-    Detail(depth=6, summary=1000, prose=400, nested_prose=160, choices=300),
-    Detail(depth=4, summary=600, prose=240, nested_prose=80, choices=100),
-    Detail(depth=3, summary=400, prose=160, nested_prose=0, choices=50),
-    Detail(depth=2, summary=300, prose=100, nested_prose=0, choices=30),
-    Detail(depth=1, summary=200, prose=60, nested_prose=0, choices=20),
-    Detail(depth=0, summary=160, prose=0, nested_prose=0, choices=10),
+    ToolDetail(depth=12, summary=2000, prose=1000, nested_prose=500, choices=2000),
+    ToolDetail(depth=6, summary=1000, prose=400, nested_prose=160, choices=300),
+    ToolDetail(depth=4, summary=600, prose=240, nested_prose=80, choices=100),
+    ToolDetail(depth=3, summary=400, prose=160, nested_prose=0, choices=50),
+    ToolDetail(depth=2, summary=300, prose=100, nested_prose=0, choices=30),
+    ToolDetail(depth=1, summary=200, prose=60, nested_prose=0, choices=20),
+    ToolDetail(depth=0, summary=160, prose=0, nested_prose=0, choices=10),
 )
 
 
@@ -59,7 +61,7 @@ class TooDetailed(Exception):
 class SchemaWriter:
     """Writes the schemas of one tool, and notes what it had to leave out."""
 
-    def __init__(self, shapes: Shapes, detail: Detail) -> None:
+    def __init__(self, shapes: Shapes, detail: ToolDetail) -> None:
         self._shapes = shapes
         self._detail = detail
         self._nodes_left = _MAX_NODES
@@ -211,21 +213,6 @@ class SchemaWriter:
             self.notes[note] = None
             return {}
         return {"pattern": pattern}
-
-
-def writable(shape: Shape, shapes: Shapes) -> dict[str, Any]:
-    """The properties that a request may hold."""
-    return {name: node for name, node in shape.properties.items() if not shapes.of(node).read_only}
-
-
-def cut_at_word(text: str, limit: int) -> str:
-    if len(text) <= limit:
-        return text
-    head = text[:limit]
-    sentence_end = max(head.rfind(". "), head.rfind(".\n"))
-    if sentence_end > limit // 2:
-        return head[: sentence_end + 1]
-    return (head.rpartition(" ")[0] or head[:-1]).rstrip(" ,;:\n") + "…" if limit else ""
 
 
 def _bare(types: frozenset[str] | set[str]) -> Schema:

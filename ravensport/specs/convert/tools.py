@@ -1,20 +1,21 @@
-"""One operation as one tool, at a level of detail that can be lowered."""
+"""One operation as one tool's text, at a level of detail that can be lowered."""
 
+import json
 from typing import Any
 
 from ravensport.model.exchange.request import SAFE_METHODS
 from ravensport.model.manifest.schemas import Schema
-from ravensport.specs.convert.layout import write_json
-from ravensport.specs.convert.mapping import Argument, Mapping
-from ravensport.specs.convert.schemas import DETAILS, Detail, SchemaWriter, TooDetailed
-from ravensport.specs.openapi.model import Operation
+from ravensport.specs.convert.mapping import Argument, RequestMapping
+from ravensport.specs.convert.schemas import DETAILS, SchemaWriter, TooDetailed, ToolDetail
+from ravensport.specs.openapi.model import SpecOperation
 from ravensport.specs.openapi.spec import Spec
 
 TOOL_INDENT = 4
+_WIDTH = 120
 
 
 class DraftTool:
-    def __init__(self, spec: Spec, operation: Operation, name: str, mapping: Mapping) -> None:
+    def __init__(self, spec: Spec, operation: SpecOperation, name: str, mapping: RequestMapping) -> None:
         self.operation = operation
         self.name = name
         self.mapping = mapping
@@ -46,7 +47,7 @@ class DraftTool:
         """What is left of it after all trimming."""
         return write_json(self._write(SchemaWriter(self._spec.shapes, DETAILS[-1]), DETAILS[-1]), TOOL_INDENT)
 
-    def _write(self, writer: SchemaWriter, detail: Detail) -> dict[str, Any]:
+    def _write(self, writer: SchemaWriter, detail: ToolDetail) -> dict[str, Any]:
         operation = self.operation
         summary, details = operation.summary, operation.description
         texts = [details] if details.lower().startswith(summary.lower().rstrip(".")) else [summary, details]
@@ -74,3 +75,26 @@ def input_schema(arguments: list[Argument], writer: SchemaWriter) -> Schema:
     }
     required = [argument.name for argument in arguments if argument.required]
     return {"type": "object", "properties": properties, **({"required": required} if required else {})}
+
+
+def write_json(value: Any, indent: int = 0, lead: int = 0) -> str:
+    """What fits stays on one line, so that indentation doesn't eat the limit.
+
+    `lead` is how much of the first line is taken, after its indentation.
+    """
+    flat = json.dumps(value, ensure_ascii=False)
+    if not isinstance(value, dict | list):
+        return flat
+    members = value.values() if isinstance(value, dict) else value
+    if indent + lead + len(flat) <= _WIDTH or not any(isinstance(member, dict | list) for member in members):
+        return flat
+    if isinstance(value, dict):
+        keys = [f"{json.dumps(key, ensure_ascii=False)}: " for key in value]
+    else:
+        keys = [""] * len(value)
+    pad = " " * indent
+    lines = [
+        f"{pad}  {key}{write_json(member, indent + 2, len(key))}"
+        for key, member in zip(keys, members, strict=True)
+    ]
+    return flat[0] + "\n" + ",\n".join(lines) + f"\n{pad}{flat[-1]}"

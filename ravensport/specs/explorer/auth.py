@@ -17,8 +17,8 @@ from ravensport.model.problems import did_you_mean, listing, shorten
 from ravensport.model.routes.credentials import Credential
 from ravensport.model.routes.rules import unseen_characters
 from ravensport.model.routes.target import Target
-from ravensport.specs.convert.parameters import is_credential
-from ravensport.specs.openapi.model import Operation, SecurityScheme
+from ravensport.specs.openapi.inputs import is_credential
+from ravensport.specs.openapi.model import SecurityScheme, SpecOperation
 from ravensport.specs.openapi.spec import Spec
 
 MAX_SUPPLIED = 16
@@ -104,7 +104,7 @@ class Keyring:
     def always_sent(self) -> list[str]:
         return [f"{found.slot.place} {found.slot.name} ({self._permanent_source})" for found in self._always]
 
-    def describe(self, operation: Operation) -> str:
+    def describe(self, operation: SpecOperation) -> str:
         """The operation's alternatives, with what is at hand for each."""
         alternatives = [
             " + ".join(f"{name} ({self._source(name) or 'no credential'})" for name in names) or "none"
@@ -112,7 +112,7 @@ class Keyring:
         ]
         return " or ".join(alternatives) or ", ".join(self.always_sent) or "none"
 
-    def choose(self, operation: Operation, forced: str, how_to_supply: str) -> Chosen:
+    def choose(self, operation: SpecOperation, forced: str, how_to_supply: str) -> Chosen:
         if forced == "anonymous":
             return Chosen([], "anonymous")
         if forced != "auto":
@@ -138,7 +138,7 @@ class Keyring:
             raise CallRefused(f"{operation.key} was not sent. {needs} {how_to_supply}")
         return Chosen([], "anonymous", f"Sent anonymously. {needs} {how_to_supply}")
 
-    def _chosen(self, names: tuple[str, ...], operation: Operation) -> Chosen:
+    def _chosen(self, names: tuple[str, ...], operation: SpecOperation) -> Chosen:
         found = {name: self._by_scheme[name] for name in names if name in self._by_scheme}
         credentials = [self._where_declared(credential, operation) for credential, _ in found.values()]
         taken = {credential.slot for credential in credentials}
@@ -147,7 +147,7 @@ class Keyring:
         labels += (f"{credential.kind} ({self._permanent_source})" for credential in always)
         return Chosen([*credentials, *always], " + ".join(labels) or "anonymous")
 
-    def _where_declared(self, credential: Credential, operation: Operation) -> Credential:
+    def _where_declared(self, credential: Credential, operation: SpecOperation) -> Credential:
         """A spec without schemes may declare its key as a plain parameter, outside the headers."""
         if not self._spec.security_schemes and credential in self.supplied:
             for found in operation.parameters:

@@ -7,17 +7,16 @@ from typing import Any
 from ravensport.model.exchange.request import SAFE_METHODS, CallRefused
 from ravensport.model.manifest.model import Skill
 from ravensport.model.problems import did_you_mean, listing, shorten
-from ravensport.specs.convert.parameters import is_argument
-from ravensport.specs.convert.schemas import cut_at_word
 from ravensport.specs.explorer.auth import Keyring
-from ravensport.specs.explorer.groups import is_admin
-from ravensport.specs.explorer.index import SpecIndex
+from ravensport.specs.explorer.index import SpecIndex, is_admin
 from ravensport.specs.explorer.search.index import Hit
 from ravensport.specs.explorer.tools import ExplorerOptions
 from ravensport.specs.explorer.views.endpoint import render_endpoint
 from ravensport.specs.explorer.views.schema import render_schema
 from ravensport.specs.explorer.views.typescript import render_types
-from ravensport.specs.openapi.model import Operation
+from ravensport.specs.openapi.inputs import is_argument
+from ravensport.specs.openapi.model import SpecOperation
+from ravensport.specs.prose import cut_at_word
 
 _MAX_NAMES_IN_LINE = 12
 _MAX_GROUPS = 8
@@ -115,7 +114,7 @@ def _detail(options: ExplorerOptions, arguments: dict[str, Any]) -> dict[str, An
     }
 
 
-def _filtered(index: SpecIndex, arguments: dict[str, Any]) -> Mapping[str, Operation]:
+def _filtered(index: SpecIndex, arguments: dict[str, Any]) -> Mapping[str, SpecOperation]:
     operations = index.endpoints.by_key
     if group := arguments.get("group", "").strip().lower():
         operations = {
@@ -141,7 +140,7 @@ def _filtered(index: SpecIndex, arguments: dict[str, Any]) -> Mapping[str, Opera
     return operations
 
 
-def _endpoint_line(index: SpecIndex, options: ExplorerOptions, operation: Operation, hit: Hit) -> str:
+def _endpoint_line(index: SpecIndex, options: ExplorerOptions, operation: SpecOperation, hit: Hit) -> str:
     summary = cut_at_word(" ".join((operation.summary or operation.description)[:400].split()), 120)
     auth = "|".join("+".join(names) or "none" for names in operation.security)
     flags = {

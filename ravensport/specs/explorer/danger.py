@@ -6,27 +6,27 @@ from ravensport.model.exchange.danger import Danger, folded, rule_matcher
 from ravensport.model.exchange.request import Request
 from ravensport.model.manifest.model import DangerRules, Manifest
 from ravensport.model.problems import Report, did_you_mean, shorten
-from ravensport.specs.explorer.endpoints import Endpoints
-from ravensport.specs.openapi.model import Operation
+from ravensport.specs.explorer.endpoints import EndpointFinder
+from ravensport.specs.openapi.model import SpecOperation
 
 
 class OperationDanger(Danger):
-    def of(self, operation: Operation) -> str | None:
+    def of(self, operation: SpecOperation) -> str | None:
         """Why the operation is destructive, if it is."""
         return self.stated(operation) or self.of_template(operation.method, operation.path)
 
-    def stated(self, operation: Operation) -> str | None:
+    def stated(self, operation: SpecOperation) -> str | None:
         """The operator's own reason."""
         key = operation.key
         names = (folded(key), _name(key), operation.operation_id.lower()) if self.reasons else ()
         return next(filter(None, map(self.reasons.get, names)), None)
 
-    def stated_of_each(self, operations: Mapping[str, Operation]) -> dict[str, str]:
+    def stated_of_each(self, operations: Mapping[str, SpecOperation]) -> dict[str, str]:
         """By key, for those that have one."""
         every = operations.items() if self.reasons else ()
         return {key: reason for key, operation in every if (reason := self.stated(operation))}
 
-    def of_call(self, operation: Operation, request: Request, endpoints: Endpoints) -> str | None:
+    def of_call(self, operation: SpecOperation, request: Request, endpoints: EndpointFinder) -> str | None:
         reason = self.of(operation) or self.of_request(request.method, request.path)
         if reason or not (request.is_write or self.reasons):
             return reason

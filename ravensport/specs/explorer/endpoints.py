@@ -9,7 +9,7 @@ from urllib.parse import parse_qs, unquote
 from ravensport.model.exchange import paths
 from ravensport.model.exchange.request import CallRefused
 from ravensport.model.problems import listing, shorten
-from ravensport.specs.openapi.model import Operation
+from ravensport.specs.openapi.model import SpecOperation
 from ravensport.specs.openapi.spec import Spec
 
 _METHOD_AND_PATH = re.compile(r"([A-Za-z]+)\s+(\S.*)", re.DOTALL)
@@ -22,20 +22,20 @@ class WrongMethod(CallRefused):
 
 
 @dataclass(frozen=True, slots=True)
-class Named:
+class NamedOperation:
     """An operation, with the values that were written into its name."""
 
-    operation: Operation
+    operation: SpecOperation
     path_values: dict[str, str] = field(default_factory=dict)
     query: dict[str, list[str]] = field(default_factory=dict)
 
 
-class Endpoints:
+class EndpointFinder:
     def __init__(self, spec: Spec) -> None:
         self.by_key = {operation.key: operation for operation in spec.operations}
         self._broken = {broken.key.lower(): broken.reason for broken in spec.broken}
-        self._by_name: dict[str, list[Operation]] = defaultdict(list)
-        self._matchers: list[tuple[Operation, paths.Matcher, paths.Matcher]] = []
+        self._by_name: dict[str, list[SpecOperation]] = defaultdict(list)
+        self._matchers: list[tuple[SpecOperation, paths.Matcher, paths.Matcher]] = []
         for operation in spec.operations:
             for name in {operation.operation_id, operation.operation_id.lower(), operation.path} - {""}:
                 self._by_name[name].append(operation)
@@ -43,7 +43,7 @@ class Endpoints:
             folded = paths.matcher(operation.path.lower(), frozenset(map(str.lower, spanning)))
             self._matchers.append((operation, paths.matcher(operation.path, spanning), folded))
 
-    def find(self, name: str, method: str | None = None, root: str = "") -> Named:
+    def find(self, name: str, method: str | None = None, root: str = "") -> NamedOperation:
         """`root` is the route's base URL, which a model may have left in front of the path."""
         name = rest = name.strip()[:_MAX_NAME]
         method = method and method.upper()
@@ -54,7 +54,7 @@ class Endpoints:
                 )
             method, rest = written[1].upper(), written[2]
         named = self._by_name.get(rest) or self._by_name.get(rest.lower(), [])
-        found = [Named(operation) for operation in named] or self._by_path(rest, method, root)
+        found = [NamedOperation(operation) for operation in named] or self._by_path(rest, method, root)
         fitting = [candidate for candidate in found if method in (None, candidate.operation.method)]
         if len(fitting) == 1:
             return fitting[0]
@@ -69,7 +69,7 @@ class Endpoints:
             f"The spec has no endpoint '{shorten(name)}'.{self._suggest(name)} api_search finds endpoints."
         )
 
-    def reached_by(self, method: str, path: str) -> Iterator[Operation]:
+    def reached_by(self, method: str, path: str) -> Iterator[SpecOperation]:
         """Every operation that a server might take this request for, whatever its letter case."""
         return (
             operation
@@ -78,7 +78,7 @@ class Endpoints:
             if operation.method == method and match(reading) is not None
         )
 
-    def _by_path(self, text: str, method: str | None, root: str) -> list[Named]:
+    def _by_path(self, text: str, method: str | None, root: str) -> list[NamedOperation]:
         text, _, query = text.partition("?")
         prefix = re.sub(r"^\w+://[^/]*", "", root)
         tries = (
@@ -106,7 +106,7 @@ class Endpoints:
             best = [match for match, rank in zip(matches, ranks, strict=True) if rank == min(ranks)]
             if best:
                 return [
-                    Named(operation, _filled(values), parse_qs(query, keep_blank_values=True))
+                    NamedOperation(operation, _filled(values), parse_qs(query, keep_blank_values=True))
                     for operation, values in best
                 ]
         return []

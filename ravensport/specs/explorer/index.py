@@ -2,18 +2,22 @@
 
 import io
 import pickle
+import re
 from collections import Counter
+from collections.abc import Sequence
 from functools import cached_property
 from typing import Any
 
-from ravensport.specs.explorer.endpoints import Endpoints
-from ravensport.specs.explorer.groups import path_groups
+from ravensport.model.exchange import paths
+from ravensport.specs.explorer.endpoints import EndpointFinder
 from ravensport.specs.explorer.requests import CallableOperation
 from ravensport.specs.explorer.search.index import SearchIndex
-from ravensport.specs.explorer.views.catalog import SchemaUses, named_schemas
-from ravensport.specs.openapi.model import Operation
+from ravensport.specs.openapi.model import SpecOperation
+from ravensport.specs.openapi.named_schemas import SchemaUses, named_schemas
+from ravensport.specs.openapi.packing import unpack
 from ravensport.specs.openapi.spec import Spec
-from ravensport.specs.openapi.summary import unpack
+
+_SAYS_NOTHING = re.compile(r"apis?|rest|v\d[\w.]*|[\d.-]+|", re.IGNORECASE)
 
 
 class SpecIndex:
@@ -22,7 +26,7 @@ class SpecIndex:
         self.search = search
         self.uses = uses
         self.schemas = named_schemas(spec)
-        self.endpoints = Endpoints(spec)
+        self.endpoints = EndpointFinder(spec)
         self.groups = path_groups(spec.operations)
         self._callable: dict[str, CallableOperation] = {}
 
@@ -39,7 +43,7 @@ class SpecIndex:
     def tags(self) -> Counter[str]:
         return Counter(tag for operation in self.spec.operations for tag in operation.tags)
 
-    def callable(self, operation: Operation) -> CallableOperation:
+    def callable(self, operation: SpecOperation) -> CallableOperation:
         if operation.key not in self._callable:
             self._callable[operation.key] = CallableOperation(self.spec, operation)
         return self._callable[operation.key]
@@ -61,3 +65,18 @@ class _InPieces(io.BytesIO):
 
     def read(self, size: Any = -1) -> bytes:
         return super().read(size)
+
+
+def path_groups(operations: Sequence[SpecOperation]) -> dict[str, str]:
+    """By operation key: `accounts`, or `admin/accounts` for an administrator's."""
+    return {operation.key: _group(operation.path) for operation in operations}
+
+
+def is_admin(operation: SpecOperation, group: str) -> bool:
+    return any(name.lower().partition("/")[0] == "admin" for name in (group, *operation.tags))
+
+
+def _group(path: str) -> str:
+    segments = paths.rewrite(path, lambda name: "").split("/")
+    words = [segment.partition(":")[0] for segment in segments if not _SAYS_NOTHING.fullmatch(segment)]
+    return "/".join(words[: 2 if words[:1] == ["admin"] else 1]) or "/"

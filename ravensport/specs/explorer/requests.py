@@ -11,16 +11,16 @@ from ravensport.model.exchange.request import CallRefused, Plan
 from ravensport.model.manifest.fields import FieldReader
 from ravensport.model.manifest.tools import ManifestTool
 from ravensport.model.problems import Report, did_you_mean, listing, shorten
-from ravensport.specs.convert.mapping import Argument, Unsupported
-from ravensport.specs.convert.parameters import is_credential, map_operation
-from ravensport.specs.convert.schemas import Detail, SchemaWriter
+from ravensport.specs.convert.mapping import Argument, Unsupported, map_operation
+from ravensport.specs.convert.schemas import SchemaWriter, ToolDetail
 from ravensport.specs.convert.tools import input_schema
-from ravensport.specs.explorer.endpoints import Named
-from ravensport.specs.openapi.model import Operation
+from ravensport.specs.explorer.endpoints import NamedOperation
+from ravensport.specs.openapi.inputs import is_credential
+from ravensport.specs.openapi.model import SpecOperation
 from ravensport.specs.openapi.spec import Spec
 
 # Parameters are checked. What is inside a body goes as it is: there, specs are often stricter than their API.
-_CHECKED = Detail(depth=0, summary=0, prose=0, nested_prose=0, choices=500)
+_CHECKED = ToolDetail(depth=0, summary=0, prose=0, nested_prose=0, choices=500)
 _SECTIONS = {
     "path": "path_params",
     "query": "query",
@@ -31,7 +31,7 @@ _SECTIONS = {
 
 
 class CallableOperation:
-    def __init__(self, spec: Spec, operation: Operation) -> None:
+    def __init__(self, spec: Spec, operation: SpecOperation) -> None:
         self._operation = operation
         try:
             mapping = map_operation(spec, operation, spreads_json=False)
@@ -52,7 +52,7 @@ class CallableOperation:
         for argument in (found for found in mapping.arguments if found is not self._whole_body):
             self._sections[_SECTIONS[argument.place]][argument.wire_name] = argument
 
-    def plan(self, named: Named, given: dict[str, Any]) -> Plan:
+    def plan(self, named: NamedOperation, given: dict[str, Any]) -> Plan:
         """`given` has the call's `path_params`, `query`, `headers` and `body`."""
         in_name = {
             "path_params": named.path_values,

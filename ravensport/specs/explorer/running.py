@@ -25,7 +25,7 @@ from ravensport.model.tool import Outgoing
 from ravensport.specs.explorer import browsing
 from ravensport.specs.explorer.answers import ids_in, render_answer
 from ravensport.specs.explorer.auth import Keyring
-from ravensport.specs.explorer.endpoints import Named, WrongMethod
+from ravensport.specs.explorer.endpoints import NamedOperation, WrongMethod
 from ravensport.specs.explorer.index import SpecIndex
 from ravensport.specs.explorer.tools import ExplorerHost, ExplorerTool
 
@@ -128,7 +128,7 @@ class _Exploration:
             afterwards=None if is_get else partial(self._note, entry, target.redactor),
         )
 
-    def _find(self, method: str | None) -> Named:
+    def _find(self, method: str | None) -> NamedOperation:
         try:
             return self.index.endpoints.find(self.arguments["endpoint"], method, self.root)
         except WrongMethod as refusal:

@@ -14,7 +14,7 @@ class Flaw(Exception):
 
 
 @dataclass(frozen=True, slots=True)
-class Parameter:
+class SpecParameter:
     name: str
     place: ParameterPlace
     required: bool
@@ -29,21 +29,21 @@ class Parameter:
 
 
 @dataclass(frozen=True, slots=True)
-class FieldEncoding:
+class PropertyEncoding:
     style: str | None = None
     explode: bool | None = None
     content_type: str | None = None
 
 
 @dataclass(frozen=True, slots=True)
-class Content:
+class MediaType:
     schema: Any
-    encoding: Mapping[str, FieldEncoding] = field(default_factory=dict)
+    encoding: Mapping[str, PropertyEncoding] = field(default_factory=dict)
 
 
 @dataclass(frozen=True, slots=True)
 class RequestBody:
-    contents: Mapping[str, Content]
+    contents: Mapping[str, MediaType]
     required: bool = False
     description: str = ""
 
@@ -51,11 +51,11 @@ class RequestBody:
 @dataclass(frozen=True, slots=True)
 class Response:
     description: str
-    contents: Mapping[str, Content]
+    contents: Mapping[str, MediaType]
 
 
 @dataclass(frozen=True, slots=True)
-class Operation:
+class SpecOperation:
     method: str
     path: str
     """As the spec writes it."""
@@ -64,7 +64,7 @@ class Operation:
     description: str
     tags: tuple[str, ...]
     deprecated: bool
-    parameters: tuple[Parameter, ...]
+    parameters: tuple[SpecParameter, ...]
     body: RequestBody | None
     responses: Mapping[str, Response]
     security: tuple[tuple[str, ...], ...]

@@ -9,17 +9,17 @@ from ravensport.model.exchange import media
 from ravensport.model.exchange.paths import placeholders
 from ravensport.model.problems import Refused
 from ravensport.specs.openapi import swagger
-from ravensport.specs.openapi.loose import flag, mapping, prose, sequence, text, texts
 from ravensport.specs.openapi.model import (
-    Content,
-    FieldEncoding,
     Flaw,
-    Operation,
-    Parameter,
+    MediaType,
     ParameterPlace,
+    PropertyEncoding,
     RequestBody,
     Response,
+    SpecOperation,
+    SpecParameter,
 )
+from ravensport.specs.openapi.parsing import flag, mapping, prose, sequence, text, texts
 from ravensport.specs.openapi.references import References
 from ravensport.specs.openapi.shapes import Shapes
 
@@ -60,13 +60,13 @@ class OperationReader:
         with suppress(Flaw):
             self._count(*(owner.get(key) for owner in (item, self._resolve(node)) for key in _COUNTED))
 
-    def read(self, method: str, path: str, item: dict[str, Any], node: Any) -> Operation:
+    def read(self, method: str, path: str, item: dict[str, Any], node: Any) -> SpecOperation:
         if not isinstance(node, dict):
             raise Flaw("it is not an object")
         node = self._resolve(node)
         notes: list[str] = []
         written = self._written_parameters(item, node)
-        return Operation(
+        return SpecOperation(
             method=method,
             path=path,
             operation_id=text(node.get("operationId")),
@@ -99,9 +99,9 @@ class OperationReader:
 
     def _parameters(
         self, path: str, written: list[dict[str, Any]], notes: list[str]
-    ) -> tuple[Parameter, ...]:
+    ) -> tuple[SpecParameter, ...]:
         in_path = placeholders(path)
-        parameters: list[Parameter] = []
+        parameters: list[SpecParameter] = []
         for node in written:
             name, place = text(node.get("name")), node["in"]
             if place == "querystring":
@@ -124,12 +124,12 @@ class OperationReader:
             )
         return tuple(parameters)
 
-    def _parameter(self, node: dict[str, Any], in_path: dict[str, bool]) -> Parameter:
+    def _parameter(self, node: dict[str, Any], in_path: dict[str, bool]) -> SpecParameter:
         name, place = text(node["name"]), node["in"]
         content_type, content = next(iter(self._contents(node).items()), (None, None))
         style = text(node.get("style")) or ("form" if place in ("query", "cookie") else "simple")
         spans_segments = flag(node.get("x-multi-segment")) or flag(node.get("allowReserved"))
-        return Parameter(
+        return SpecParameter(
             name=name,
             place=place,
             required=place == "path" or flag(node.get("required")),
@@ -143,19 +143,19 @@ class OperationReader:
             keeps_slashes=place == "path" and (in_path[name] or spans_segments),
         )
 
-    def _query_string(self, node: dict[str, Any]) -> Iterator[Parameter]:
+    def _query_string(self, node: dict[str, Any]) -> Iterator[SpecParameter]:
         """OpenAPI 3.2 can describe the whole query as one form."""
-        content_type, content = next(iter(self._contents(node).items()), ("", Content({})))
+        content_type, content = next(iter(self._contents(node).items()), ("", MediaType({})))
         shape = self._shapes.of(content.schema)
         if media.essence(content_type) != media.FORM or not shape.properties:
             raise Flaw("its whole query string is one value, and not a form with named fields")
         self._count(shape.properties)
         required = set(shape.required)
         for name, schema in shape.properties.items():
-            encoding = content.encoding.get(name, FieldEncoding())
+            encoding = content.encoding.get(name, PropertyEncoding())
             style = encoding.style or "form"
             explode = style == "form" if encoding.explode is None else encoding.explode
-            yield Parameter(name, "query", name in required, schema, style, explode)
+            yield SpecParameter(name, "query", name in required, schema, style, explode)
 
     def _body(self, node: dict[str, Any], parameters: list[dict[str, Any]]) -> RequestBody | None:
         if self._is_swagger:
@@ -189,7 +189,7 @@ class OperationReader:
                 responses[text(status)] = Response(f"Not described: {flaw}.", {})
         return {status: response for status, response in responses.items() if not status.startswith("x-")}
 
-    def _contents(self, node: dict[str, Any]) -> dict[str, Content]:
+    def _contents(self, node: dict[str, Any]) -> dict[str, MediaType]:
         contents = {}
         self._count(node.get("content"))
         for content_type, written in mapping(node.get("content")).items():
@@ -199,7 +199,7 @@ class OperationReader:
                 text(name): _encoding(mapping(field))
                 for name, field in mapping(content.get("encoding")).items()
             }
-            contents[text(content_type)] = Content(
+            contents[text(content_type)] = MediaType(
                 content.get("schema", content.get("itemSchema", {})), encoding
             )
         return contents
@@ -209,9 +209,9 @@ def _security(node: dict[str, Any]) -> tuple[tuple[str, ...], ...]:
     return tuple(tuple(map(text, mapping(alternative))) for alternative in sequence(node.get("security")))
 
 
-def _encoding(node: dict[str, Any]) -> FieldEncoding:
+def _encoding(node: dict[str, Any]) -> PropertyEncoding:
     explode = flag(node["explode"]) if "explode" in node else None
-    return FieldEncoding(text(node.get("style")) or None, explode, text(node.get("contentType")) or None)
+    return PropertyEncoding(text(node.get("style")) or None, explode, text(node.get("contentType")) or None)
 
 
 def read_servers(servers: Any) -> tuple[str, ...]:

@@ -11,9 +11,8 @@ from urllib.parse import quote, unquote
 from ravensport.model.documents.text import read_text
 from ravensport.model.problems import Refused, shorten
 from ravensport.model.stored_spec import MAX_SPEC_BYTES, too_large
-from ravensport.specs.openapi.loose import mapping, text
 from ravensport.specs.openapi.model import Flaw
-from ravensport.specs.openapi.source import parse_value
+from ravensport.specs.openapi.parsing import mapping, parse_value, text
 
 FILES = "x-ravensport-files"
 """Where the root document keeps the other files, so that one JSON value holds a whole spec."""

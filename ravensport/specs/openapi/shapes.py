@@ -5,8 +5,8 @@ import re
 from dataclasses import dataclass, field, replace
 from typing import Any
 
-from ravensport.specs.openapi.loose import flag, mapping, prose, sequence, text, texts
 from ravensport.specs.openapi.model import Flaw
+from ravensport.specs.openapi.parsing import flag, mapping, prose, sequence, text, texts
 from ravensport.specs.openapi.references import References, name_of
 
 _TYPES = ("string", "integer", "number", "boolean", "array", "object")

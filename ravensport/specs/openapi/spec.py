@@ -7,12 +7,11 @@ from typing import Any
 from ravensport.model.documents.text import read_text
 from ravensport.model.stored_spec import MAX_SPEC_BYTES, too_large
 from ravensport.specs.openapi import swagger
-from ravensport.specs.openapi.loose import mapping, text
-from ravensport.specs.openapi.model import BrokenOperation, Flaw, Operation, SecurityScheme
+from ravensport.specs.openapi.model import BrokenOperation, Flaw, SecurityScheme, SpecOperation
 from ravensport.specs.openapi.operations import OperationReader
+from ravensport.specs.openapi.parsing import mapping, parse_spec, text
 from ravensport.specs.openapi.references import References
 from ravensport.specs.openapi.shapes import Shapes
-from ravensport.specs.openapi.source import parse_spec
 
 _METHODS = ("get", "head", "post", "put", "patch", "delete", "options", "trace", "query")
 
@@ -28,7 +27,7 @@ class Spec:
         self.description = text(info.get("description") or info.get("summary")).strip()
         self.security_schemes = {scheme.name: scheme for scheme in self._security_schemes(root)}
         self.credential_slots = frozenset(scheme.slot for scheme in self.security_schemes.values())
-        self.operations: list[Operation] = []
+        self.operations: list[SpecOperation] = []
         self.broken: list[BrokenOperation] = []
         reader = OperationReader(self.references, self.shapes)
         self.servers = reader.servers

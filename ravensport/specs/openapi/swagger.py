@@ -3,7 +3,7 @@
 from typing import Any
 
 from ravensport.model.exchange import media
-from ravensport.specs.openapi.loose import flag, mapping, text, texts
+from ravensport.specs.openapi.parsing import flag, mapping, text, texts
 
 _STYLES = {"ssv": "spaceDelimited", "pipes": "pipeDelimited", "tsv": "tabDelimited"}
 _NOT_SCHEMA = ("name", "in", "required", "collectionFormat", "allowEmptyValue")

@@ -4,8 +4,7 @@ from dataclasses import dataclass
 
 from ravensport.model.documents import jsonc
 from ravensport.model.manifest.reader import validate
-from ravensport.specs.convert.draft import convert
-from ravensport.specs.convert.selection import Selection
+from ravensport.specs.convert.draft import Selection, convert
 from tests.specs.convert.portable import breaches
 from tests.specs.openapi.building import read
 

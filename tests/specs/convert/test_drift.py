@@ -6,9 +6,8 @@ import pytest
 
 from ravensport.model.manifest.reader import load
 from ravensport.model.problems import Refused, Report
-from ravensport.specs.convert.draft import convert
+from ravensport.specs.convert.draft import Selection, convert
 from ravensport.specs.convert.drift import DriftCheck
-from ravensport.specs.convert.selection import Selection
 from ravensport.specs.openapi.spec import Spec
 from tests.model.manifest.building import FORM, SEND_ARGUMENTS, post, problems_of, styled
 from tests.support.gateway import one_tool

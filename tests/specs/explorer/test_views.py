@@ -4,9 +4,9 @@ import pickle
 import pytest
 
 from ravensport.model.exchange.request import CallRefused
-from ravensport.specs.explorer.views.catalog import SchemaUses, named_schemas
 from ravensport.specs.explorer.views.endpoint import render_endpoint
 from ravensport.specs.explorer.views.schema import render_schema
+from ravensport.specs.openapi.named_schemas import SchemaUses, named_schemas
 from ravensport.specs.openapi.spec import Spec
 
 STRING = {"type": "string"}

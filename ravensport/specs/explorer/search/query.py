@@ -75,7 +75,7 @@ class ApiWords:
 
 def read_query(text: str, postings: Postings, api: ApiWords) -> Query:
     text = text[:MAX_QUERY]
-    query = _Reader(text, api).query
+    query = _QueryReader(text, api).query
     for word in query.words:
         word.alternatives = _alternatives(word, postings)
     for word in query.compounds:
@@ -90,7 +90,7 @@ def read_query(text: str, postings: Postings, api: ApiWords) -> Query:
     return query
 
 
-class _Reader:
+class _QueryReader:
     def __init__(self, text: str, api: ApiWords) -> None:
         self.query, self._api = Query(), api
         self._weight, self._phrase, self._starts_sentence = 1.0, 0, True

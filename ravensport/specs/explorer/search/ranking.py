@@ -1,13 +1,13 @@
 """Orders operations: by the words that they share with a query, then by how well they fit its intent."""
 
 from array import array
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 from itertools import pairwise
 
+from ravensport.specs.explorer.search.documents import Profile
 from ravensport.specs.explorer.search.lexicon import Action
 from ravensport.specs.explorer.search.postings import Postings
-from ravensport.specs.explorer.search.profiles import Profile
 from ravensport.specs.explorer.search.query import VALUE_WEIGHT, Query, Word
 from ravensport.specs.explorer.search.words import stem
 
@@ -30,6 +30,10 @@ _ANOTHER_CHANGE = 0.75
 _OPPOSITE_ACTION = 0.5
 _DEPRECATED = 0.8
 _PER_SEGMENT = 0.97
+
+_LEADING = 3
+_CONSIDERED = 10
+_MAX_LOOKUPS = 3
 
 
 def word_scores(query: Query, postings: Postings) -> dict[int, float]:
@@ -131,3 +135,19 @@ def _best_fits(said: Iterable[Word]) -> dict[str, float]:
         for term, fit in word.alternatives.items():
             fits[term] = max(fit, fits.get(term, 0))
     return fits
+
+
+def with_lookups(ranked: list[int], lookups: Sequence[int], profiles: Sequence[Profile]) -> list[int]:
+    """A request that names a thing needs its id first, so the API's own searches follow the leading hits."""
+    needed: Counter[str] = Counter()
+    for number in ranked[:_CONSIDERED]:
+        needed.update(profiles[number].owners)
+    if not needed:
+        return ranked
+
+    def need(number: int) -> int:
+        kinds = profiles[number].finds or ()
+        return min((needed[kind] for kind in kinds), default=1)
+
+    useful = sorted(filter(need, lookups), key=need, reverse=True)[:_MAX_LOOKUPS]
+    return list(dict.fromkeys(ranked[:_LEADING] + useful + ranked[_LEADING:]))

@@ -8,15 +8,23 @@ from typing import Any
 from ravensport.model.exchange import media
 from ravensport.model.exchange.encoding import as_json
 from ravensport.model.problems import shorten
-from ravensport.specs.explorer.views import messages
-from ravensport.specs.explorer.views.catalog import catalog_of
-from ravensport.specs.explorer.views.fitting import Fitted, Mode, fit, last_resorts, shallower, shortened
-from ravensport.specs.explorer.views.messages import Message
+from ravensport.specs.explorer.views import payloads
+from ravensport.specs.explorer.views.abridging import (
+    Fitted,
+    Mode,
+    ViewDetail,
+    fit,
+    last_resorts,
+    over_the_cap,
+    shallower,
+    shortened,
+)
 from ravensport.specs.explorer.views.outline import label, outline
-from ravensport.specs.explorer.views.prose import brief, one_line, over_the_cap
-from ravensport.specs.explorer.views.sketch import Detail
-from ravensport.specs.openapi.model import Operation
+from ravensport.specs.explorer.views.payloads import Payload
+from ravensport.specs.openapi.model import SpecOperation
+from ravensport.specs.openapi.named_schemas import catalog_of
 from ravensport.specs.openapi.spec import Spec
+from ravensport.specs.prose import brief, one_line
 
 _USUAL_DEPTH = 3
 # Characters at the usual depth. Past its share a request loses only prose, and a response also depth.
@@ -33,7 +41,7 @@ Facts = dict[str, Any]
 
 def render_endpoint(
     spec: Spec,
-    operation: Operation,
+    operation: SpecOperation,
     *,
     url: str,
     danger: str,
@@ -45,14 +53,14 @@ def render_endpoint(
     write = as_json if mode == "json" else _as_text
     extra_depth = max(depth - _USUAL_DEPTH, 0)
     prose = min(2**extra_depth, max_chars / 4000)
-    body, answers = messages.request_body(spec, operation), messages.successes(spec, operation)
-    groups = messages.parameter_groups(spec, operation)
+    body, answers = payloads.request_body(spec, operation), payloads.successes(spec, operation)
+    groups = payloads.parameter_groups(spec, operation)
     facts: Facts = _heading(operation, prose) | {"url": url, "danger": danger, "auth": auth}
     facts |= {argument: {} for argument in groups}
     if body and operation.body:
-        facts["body"] = _message(body, 200 * prose) | {"required": operation.body.required}
+        facts["body"] = _payload(body, 200 * prose) | {"required": operation.body.required}
     facts["responses"] = {
-        status: _message(answers[status], 100 * prose) for status in list(answers)[:_MAX_STATUSES]
+        status: _payload(answers[status], 100 * prose) for status in list(answers)[:_MAX_STATUSES]
     }
     facts["errors"] = _errors(spec, operation, 60 * prose)
 
@@ -71,10 +79,10 @@ def render_endpoint(
     if not response:
         raise over_the_cap(max_chars)
 
-    for key, sketch in request.sketches.items():
-        facts[key] |= {"schema": sketch} if key == "body" else sketch
-    for status, sketch in response.sketches.items():
-        facts["responses"][status]["schema"] = sketch
+    for key, schema in request.schemas.items():
+        facts[key] |= {"schema": schema} if key == "body" else schema
+    for status, schema in response.schemas.items():
+        facts["responses"][status]["schema"] = schema
     facts["note"] = _note(depth, request, response)
     written = write({key: value for key, value in facts.items() if value})
     if len(written) > max_chars:
@@ -82,15 +90,15 @@ def render_endpoint(
     return written
 
 
-def _request_details(depth: int, prose: float, share: int, room: int) -> Iterator[tuple[Detail, int]]:
+def _request_details(depth: int, prose: float, share: int, room: int) -> Iterator[tuple[ViewDetail, int]]:
     for top, nested in ((300, 120), (160, 60), (100, 0)):
-        yield Detail(depth, int(top * prose), int(nested * prose)), min(_REQUEST_SHARE * share, room)
-    for detail in (*shallower(Detail(depth, int(70 * prose))), *last_resorts()):
+        yield ViewDetail(depth, int(top * prose), int(nested * prose)), min(_REQUEST_SHARE * share, room)
+    for detail in (*shallower(ViewDetail(depth, int(70 * prose))), *last_resorts()):
         yield detail, room
 
 
-def _response_details(depth: int, prose: float, share: int, room: int) -> Iterator[tuple[Detail, int]]:
-    plain = Detail(depth, has_constraints=False)
+def _response_details(depth: int, prose: float, share: int, room: int) -> Iterator[tuple[ViewDetail, int]]:
+    plain = ViewDetail(depth, has_constraints=False)
     usual = min(_RESPONSE_SHARE * share, room)
     yield replace(plain, prose=int(80 * prose)), usual
     for levels in range(depth, 1, -1):
@@ -102,7 +110,7 @@ def _response_details(depth: int, prose: float, share: int, room: int) -> Iterat
         yield detail, room
 
 
-def _heading(operation: Operation, prose: float) -> Facts:
+def _heading(operation: SpecOperation, prose: float) -> Facts:
     summary = brief(operation.summary, int(200 * prose))
     description = brief(operation.description, int(500 * prose))
     return {
@@ -114,19 +122,19 @@ def _heading(operation: Operation, prose: float) -> Facts:
     }
 
 
-def _message(message: Message, prose: float) -> Facts:
-    written = message.description or (message.shape.description if message.shape else "")
+def _payload(payload: Payload, prose: float) -> Facts:
+    written = payload.description or (payload.shape.description if payload.shape else "")
     facts = {
-        "contentType": shorten(one_line(message.content_type), 100),
-        "asText": message.is_text,
+        "contentType": shorten(one_line(payload.content_type), 100),
+        "asText": payload.is_text,
         "description": "" if _SAYS_NOTHING.fullmatch(written) else brief(written, int(prose)),
     }
     return {key: value for key, value in facts.items() if value}
 
 
-def _errors(spec: Spec, operation: Operation, prose: float) -> dict[str, Facts]:
+def _errors(spec: Spec, operation: SpecOperation, prose: float) -> dict[str, Facts]:
     errors = {}
-    for status, failure in list(messages.failures(spec, operation).items())[:_MAX_STATUSES]:
+    for status, failure in list(payloads.failures(spec, operation).items())[:_MAX_STATUSES]:
         name = catalog_of(spec).names.get(failure.shape.origin) if failure.shape else None
         description = brief(failure.description, int(prose))
         errors[status] = ({"description": description} if description else {}) | (
@@ -154,9 +162,9 @@ def _as_text(facts: Facts) -> str:
     ]
     lines += [f"{key}: {outline(facts[key])}" for key in ("path_params", "query", "headers") if key in facts]
     if "body" in facts:
-        lines.append(_message_line("body" if facts["body"]["required"] else "body?", facts["body"]))
+        lines.append(_payload_line("body" if facts["body"]["required"] else "body?", facts["body"]))
     lines += [
-        _message_line(f"response {label(status)}", answer)
+        _payload_line(f"response {label(status)}", answer)
         for status, answer in facts.get("responses", {}).items()
     ]
     if facts.get("errors"):
@@ -164,11 +172,11 @@ def _as_text(facts: Facts) -> str:
     return "\n".join(filter(None, [*lines, facts.get("note")]))
 
 
-def _message_line(title: str, message: Facts) -> str:
-    if (content_type := message.get("contentType", media.JSON)) != media.JSON:
-        title += f" ({content_type}{', written out as one string' if message.get('asText') else ''})"
-    shape = f": {outline(message['schema'])}" if "schema" in message else ""
-    return title + shape + (f" // {message['description']}" if "description" in message else "")
+def _payload_line(title: str, payload: Facts) -> str:
+    if (content_type := payload.get("contentType", media.JSON)) != media.JSON:
+        title += f" ({content_type}{', written out as one string' if payload.get('asText') else ''})"
+    shape = f": {outline(payload['schema'])}" if "schema" in payload else ""
+    return title + shape + (f" // {payload['description']}" if "description" in payload else "")
 
 
 def _errors_line(errors: dict[str, Facts]) -> str:

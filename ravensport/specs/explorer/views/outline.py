@@ -1,10 +1,10 @@
-"""A sketch as a compact pseudo-type."""
+"""An abridged schema as a compact pseudo-type."""
 
 import re
 from typing import Any
 
-from ravensport.specs.explorer.views.prose import quoted
-from ravensport.specs.explorer.views.sketch import Sketch
+from ravensport.model.manifest.schemas import Schema
+from ravensport.specs.prose import quoted
 
 _PLAIN_NAME = re.compile(r"[\w$@.\[\]/+-]+")
 _RANGES = (
@@ -27,84 +27,84 @@ _MARKS = {
 }
 
 
-def outline(sketch: Sketch, indent: str = "") -> str:
-    return _outline(sketch, indent)[0]
+def outline(schema: Schema, indent: str = "") -> str:
+    return _outline(schema, indent)[0]
 
 
 def label(name: str) -> str:
     return name if _PLAIN_NAME.fullmatch(name) else quoted(name)
 
 
-def _outline(sketch: Sketch, indent: str) -> tuple[str, bool]:
+def _outline(schema: Schema, indent: str) -> tuple[str, bool]:
     """The text, and whether it needs brackets to be part of a larger type."""
-    options = [label(sketch["$ref"])] if "$ref" in sketch else _options(sketch, indent)
-    is_compound = len(options) > 1 or "anyOf" in sketch
-    written = ("|" if "enum" in sketch else " | ").join(options)
-    if "title" in sketch:
-        is_bare = not is_compound and written.startswith("{") and "items" not in sketch
-        written = f"{label(sketch['title'])} {written if is_bare else f'({written})'}"
+    options = [label(schema["$ref"])] if "$ref" in schema else _options(schema, indent)
+    is_compound = len(options) > 1 or "anyOf" in schema
+    written = ("|" if "enum" in schema else " | ").join(options)
+    if "title" in schema:
+        is_bare = not is_compound and written.startswith("{") and "items" not in schema
+        written = f"{label(schema['title'])} {written if is_bare else f'({written})'}"
         is_compound = False
-    if sketch.get("nullable") and written not in ("any", "null"):
-        written += " | null" if is_compound and "enum" not in sketch else "|null"
+    if schema.get("nullable") and written not in ("any", "null"):
+        written += " | null" if is_compound and "enum" not in schema else "|null"
         is_compound = True
-    facts = _facts(sketch)
+    facts = _facts(schema)
     return (f"{written} ({', '.join(facts)})", True) if facts else (written, is_compound)
 
 
-def _options(sketch: Sketch, indent: str) -> list[str]:
-    if "enum" in sketch:
-        return [*map(quoted, sketch["enum"]), *_more(sketch, "moreValues")]
-    kinds = sketch.get("type", ["object"] if "properties" in sketch or "fields" in sketch else [])
-    own = [_typed(kind, sketch, indent) for kind in ([kinds] if isinstance(kinds, str) else kinds)]
-    variants = list(dict.fromkeys(outline(variant, indent) for variant in sketch.get("anyOf", ())))
-    variants += _more(sketch, "moreVariants")
+def _options(schema: Schema, indent: str) -> list[str]:
+    if "enum" in schema:
+        return [*map(quoted, schema["enum"]), *_more(schema, "moreValues")]
+    kinds = schema.get("type", ["object"] if "properties" in schema or "fields" in schema else [])
+    own = [_typed(kind, schema, indent) for kind in ([kinds] if isinstance(kinds, str) else kinds)]
+    variants = list(dict.fromkeys(outline(variant, indent) for variant in schema.get("anyOf", ())))
+    variants += _more(schema, "moreVariants")
     if not variants or variants == ["any"]:
         return own or ["any"]
-    if sketch.keys() & {"properties", "fields", "items"} or (own and "any" in variants):
+    if schema.keys() & {"properties", "fields", "items"} or (own and "any" in variants):
         return [f"{' | '.join(own)} & ({' | '.join(variants)})"]
     return variants
 
 
-def _typed(kind: str, sketch: Sketch, indent: str) -> str:
+def _typed(kind: str, schema: Schema, indent: str) -> str:
     if kind == "array":
-        item, is_compound = _outline(sketch.get("items", {}), indent)
+        item, is_compound = _outline(schema.get("items", {}), indent)
         return f"({item})[]" if is_compound else f"{item}[]"
-    return _object(sketch, indent) if kind == "object" else kind
+    return _object(schema, indent) if kind == "object" else kind
 
 
-def _object(sketch: Sketch, indent: str) -> str:
-    inner, required = indent + " ", set(sketch.get("required", ()))
-    fields = sketch.get("properties", {})
-    entries = [label(name) for name in sketch.get("fields", ())]
+def _object(schema: Schema, indent: str) -> str:
+    inner, required = indent + " ", set(schema.get("required", ()))
+    fields = schema.get("properties", {})
+    entries = [label(name) for name in schema.get("fields", ())]
     for name, field in fields.items():
         comment = f" // {field['description']}" if "description" in field else ""
         entries.append(f"{label(name)}{'' if name in required else '?'}: {outline(field, inner)}{comment}")
-    if "additionalProperties" in sketch:
-        entries.append(f"[key]: {outline(sketch['additionalProperties'], inner)}")
-    if "moreFields" in sketch:
-        entries += _more(sketch, "moreFields") if entries else ["…"]
+    if "additionalProperties" in schema:
+        entries.append(f"[key]: {outline(schema['additionalProperties'], inner)}")
+    if "moreFields" in schema:
+        entries += _more(schema, "moreFields") if entries else ["…"]
     if any("description" in field for field in fields.values()) or any("\n" in entry for entry in entries):
         return "{" + "".join(f"\n{inner}{entry}" for entry in entries) + f"\n{indent}}}"
     return f"{{{', '.join(entries)}}}" if entries else "object"
 
 
-def _more(sketch: Sketch, keyword: str) -> list[str]:
-    return [f"… {sketch[keyword]} more"] if keyword in sketch else []
+def _more(schema: Schema, keyword: str) -> list[str]:
+    return [f"… {schema[keyword]} more"] if keyword in schema else []
 
 
-def _facts(sketch: Sketch) -> list[str]:
-    facts = [sketch[keyword] for keyword in ("format", "unreadable") if keyword in sketch]
-    if "pattern" in sketch:
+def _facts(schema: Schema) -> list[str]:
+    facts = [schema[keyword] for keyword in ("format", "unreadable") if keyword in schema]
+    if "pattern" in schema:
         facts.append(
-            f"/{sketch['pattern']}/" if sketch["pattern"].isprintable() else quoted(sketch["pattern"])
+            f"/{schema['pattern']}/" if schema["pattern"].isprintable() else quoted(schema["pattern"])
         )
     for low, high, unit in _RANGES:
-        if low in sketch or high in sketch:
-            facts.append(_range(sketch.get(low), sketch.get(high)) + unit)
-    facts += [words + quoted(sketch[keyword]) for keyword, words in _LIMITS.items() if keyword in sketch]
-    if "moreValues" in sketch and "enum" not in sketch:
-        facts.append(f"one of {sketch['moreValues']} values")
-    return facts + [word for keyword, word in _MARKS.items() if keyword in sketch]
+        if low in schema or high in schema:
+            facts.append(_range(schema.get(low), schema.get(high)) + unit)
+    facts += [words + quoted(schema[keyword]) for keyword, words in _LIMITS.items() if keyword in schema]
+    if "moreValues" in schema and "enum" not in schema:
+        facts.append(f"one of {schema['moreValues']} values")
+    return facts + [word for keyword, word in _MARKS.items() if keyword in schema]
 
 
 def _range(low: Any, high: Any) -> str:

@@ -9,13 +9,20 @@ from typing import Any
 from ravensport.model.exchange.encoding import as_json
 from ravensport.model.exchange.request import CallRefused
 from ravensport.model.problems import listing, shorten
-from ravensport.specs.explorer.views.catalog import SchemaUses
-from ravensport.specs.explorer.views.fitting import Mode, fit, last_resorts, shallower, shortened
+from ravensport.specs.explorer.views.abridging import (
+    Mode,
+    ViewDetail,
+    fit,
+    last_resorts,
+    over_the_cap,
+    shallower,
+    shortened,
+)
 from ravensport.specs.explorer.views.outline import label, outline
-from ravensport.specs.explorer.views.prose import brief, one_line, over_the_cap
-from ravensport.specs.explorer.views.sketch import Detail
+from ravensport.specs.openapi.named_schemas import SchemaUses
 from ravensport.specs.openapi.shapes import Shape
 from ravensport.specs.openapi.spec import Spec
+from ravensport.specs.prose import brief, one_line
 
 _MAX_PATH = 1000
 _MAX_USES = 15
@@ -46,18 +53,18 @@ def render_schema(
     fitted = fit(spec, {"": shape}, "both", _details(spec, shape, depth, room), mode)
     if not fitted:
         raise over_the_cap(max_chars)
-    facts["schema"] = fitted.sketches[""]
+    facts["schema"] = fitted.schemas[""]
     if fitted.is_cut and (how := shortened(depth, fitted.detail)):
         facts["note"] = f"Shown {how} to fit the response cap. Give a path to see one field."
     return write(facts)
 
 
-def _details(spec: Spec, shape: Shape, depth: int, room: int) -> Iterator[tuple[Detail, int]]:
+def _details(spec: Spec, shape: Shape, depth: int, room: int) -> Iterator[tuple[ViewDetail, int]]:
     # This is the one place to read all of a long enum.
     if choices := shape.enum or spec.shapes.of(shape.items).enum:
-        yield from ((Detail(depth, choices=count), room) for count in (len(choices), 1000, 100))
-    yield Detail(depth, prose=300, nested_prose=100), min(_WORDY, room)
-    for detail in (*shallower(Detail(depth, prose=160)), Detail(1, prose=60), *last_resorts()):
+        yield from ((ViewDetail(depth, choices=count), room) for count in (len(choices), 1000, 100))
+    yield ViewDetail(depth, prose=300, nested_prose=100), min(_WORDY, room)
+    for detail in (*shallower(ViewDetail(depth, prose=160)), ViewDetail(1, prose=60), *last_resorts()):
         yield detail, room
 
 
@@ -159,12 +166,12 @@ def _used_by(uses: SchemaUses, name: str, limit: int) -> dict[str, Any]:
 
 
 def _as_text(facts: dict[str, Any]) -> str:
-    sketch, title = facts["schema"], label(facts["name"])
+    schema, title = facts["schema"], label(facts["name"])
     if "path" in facts:
         title += f".{label(facts['path'])}"
-    elif sketch.get("title") == facts["name"]:
-        sketch = {key: value for key, value in sketch.items() if key != "title"}
-    lines = [facts.get("description"), f"{title}: {outline(sketch)}"]
+    elif schema.get("title") == facts["name"]:
+        schema = {key: value for key, value in schema.items() if key != "title"}
+    lines = [facts.get("description"), f"{title}: {outline(schema)}"]
     for kind, words in (("directly", "used by"), ("indirectly", "used through other schemas by")):
         if found := facts["usedBy"].get(kind):
             more = ["…"] if found["count"] > len(found["endpoints"]) else []

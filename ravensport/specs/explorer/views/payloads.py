@@ -6,15 +6,15 @@ from typing import Any, Literal
 from ravensport.model.exchange import media
 from ravensport.model.exchange.bodies import is_form
 from ravensport.model.exchange.request import SAFE_METHODS
-from ravensport.specs.convert.contents import (
+from ravensport.specs.openapi.inputs import (
     chosen_content,
     file_fields,
     filename_field,
     is_api_key,
+    is_argument,
     with_fields_of_variants,
 )
-from ravensport.specs.convert.parameters import is_argument
-from ravensport.specs.openapi.model import Operation, Response
+from ravensport.specs.openapi.model import Response, SpecOperation
 from ravensport.specs.openapi.shapes import Shape
 from ravensport.specs.openapi.spec import Spec
 
@@ -26,7 +26,7 @@ _FILENAME = Shape(types=("string",), description="The file's name, with its exte
 
 
 @dataclass(frozen=True, slots=True)
-class Message:
+class Payload:
     content_type: str
     shape: Shape | None
     description: str
@@ -51,7 +51,7 @@ def fields_of(spec: Spec, shape: Shape, direction: Direction) -> dict[str, Shape
     }
 
 
-def parameter_groups(spec: Spec, operation: Operation) -> dict[str, Shape]:
+def parameter_groups(spec: Spec, operation: SpecOperation) -> dict[str, Shape]:
     """One object for each argument of a call that takes parameters."""
     groups = {}
     for place, argument in _ARGUMENTS.items():
@@ -75,21 +75,21 @@ def parameter_groups(spec: Spec, operation: Operation) -> dict[str, Shape]:
     return groups
 
 
-def request_body(spec: Spec, operation: Operation) -> Message | None:
+def request_body(spec: Spec, operation: SpecOperation) -> Payload | None:
     if not operation.body or operation.method in SAFE_METHODS:
         return None
     content_type, content = chosen_content(spec, operation.body)
     shape, description = spec.shapes.of(content.schema), operation.body.description
     if media.essence(content_type).startswith("multipart/"):
-        return Message(media.MULTIPART, _as_given(spec, shape, file_fields(spec, content)), description)
+        return Payload(media.MULTIPART, _as_given(spec, shape, file_fields(spec, content)), description)
     if is_form(content_type) or media.is_json(content_type):
         given = _as_given(spec, shape, set()) if is_form(content_type) else shape
-        return Message(content_type, Shape() if shape.is_binary else given, description)
+        return Payload(content_type, Shape() if shape.is_binary else given, description)
     if not media.is_text(content_type):
-        return Message(content_type, _BASE64, description or shape.description)
+        return Payload(content_type, _BASE64, description or shape.description)
     if shape.is_binary or not shape.types:
         shape = Shape(types=("string",), description=shape.description)
-    return Message(content_type, shape, description, is_text=not shape.is_a("string"))
+    return Payload(content_type, shape, description, is_text=not shape.is_a("string"))
 
 
 def _as_given(spec: Spec, form: Shape, files: set[str]) -> Shape:
@@ -111,7 +111,7 @@ def _as_given(spec: Spec, form: Shape, files: set[str]) -> Shape:
     return replace(form, properties=fields, required=required, origin=0)
 
 
-def successes(spec: Spec, operation: Operation) -> dict[str, Message]:
+def successes(spec: Spec, operation: SpecOperation) -> dict[str, Payload]:
     """By status. Redirects count where nothing else succeeds, and then `default`."""
     for lead in ("2", ("1", "3"), "default"):
         found = {
@@ -124,7 +124,7 @@ def successes(spec: Spec, operation: Operation) -> dict[str, Message]:
     return {}
 
 
-def failures(spec: Spec, operation: Operation) -> dict[str, Message]:
+def failures(spec: Spec, operation: SpecOperation) -> dict[str, Payload]:
     succeeding = successes(spec, operation)
     return {
         status: _answer(spec, response)
@@ -133,8 +133,8 @@ def failures(spec: Spec, operation: Operation) -> dict[str, Message]:
     }
 
 
-def _answer(spec: Spec, response: Response) -> Message:
+def _answer(spec: Spec, response: Response) -> Payload:
     if not response.contents:
-        return Message("", None, response.description)
+        return Payload("", None, response.description)
     content_type = min(response.contents, key=lambda kind: (kind != media.JSON, not media.is_json(kind)))
-    return Message(content_type, spec.shapes.of(response.contents[content_type].schema), response.description)
+    return Payload(content_type, spec.shapes.of(response.contents[content_type].schema), response.description)

@@ -9,7 +9,7 @@ from typing import Any
 from ravensport.model.documents.text import decode
 from ravensport.model.problems import Refused
 from ravensport.model.stored_spec import MAX_SPEC_BYTES, PackedSpec, too_large
-from ravensport.specs.openapi.model import Operation
+from ravensport.specs.openapi.model import SpecOperation
 from ravensport.specs.openapi.references import FILES
 from ravensport.specs.openapi.shapes import Shapes
 from ravensport.specs.openapi.spec import Spec
@@ -75,7 +75,7 @@ class _Fingerprints:
         self._shapes = shapes
         self._known: dict[tuple[int, int], str] = {}
 
-    def of_operation(self, operation: Operation) -> str:
+    def of_operation(self, operation: SpecOperation) -> str:
         contents = {status: response.contents for status, response in operation.responses.items()}
         contents["request"] = operation.body.contents if operation.body else {}
         return _hash(

@@ -6,15 +6,15 @@ from functools import cached_property
 from typing import Any
 from weakref import WeakKeyDictionary
 
-from ravensport.specs.openapi.loose import flag, mapping, sequence, text
-from ravensport.specs.openapi.model import Flaw, Operation
+from ravensport.specs.openapi.model import Flaw, SpecOperation
+from ravensport.specs.openapi.parsing import flag, mapping, sequence, text
 from ravensport.specs.openapi.references import name_of
 from ravensport.specs.openapi.spec import Spec
 
 _HOLDS_SCHEMAS = frozenset(("items", "prefixItems", "additionalProperties", "allOf", "oneOf", "anyOf"))
 
 
-class Catalog:
+class NamedSchemas:
     """Schemas are told apart by `id`, which is also what `Shape.origin` holds."""
 
     def __init__(self, spec: Spec) -> None:
@@ -91,12 +91,12 @@ class Catalog:
         return candidate
 
 
-_CATALOGS: WeakKeyDictionary[Spec, Catalog] = WeakKeyDictionary()
+_CATALOGS: WeakKeyDictionary[Spec, NamedSchemas] = WeakKeyDictionary()
 
 
-def catalog_of(spec: Spec) -> Catalog:
+def catalog_of(spec: Spec) -> NamedSchemas:
     if spec not in _CATALOGS:
-        _CATALOGS[spec] = Catalog(spec)
+        _CATALOGS[spec] = NamedSchemas(spec)
     return _CATALOGS[spec]
 
 
@@ -135,7 +135,7 @@ class SchemaUses:
         return [self._keys[at] for at in sorted(direct)], [self._keys[at] for at in sorted(every - direct)]
 
 
-def _schemas_of(operation: Operation) -> Iterator[Any]:
+def _schemas_of(operation: SpecOperation) -> Iterator[Any]:
     yield from (parameter.schema for parameter in operation.parameters)
     for message in (operation.body, *operation.responses.values()):
         if message:

@@ -8,7 +8,7 @@ from difflib import get_close_matches
 from urllib.parse import unquote
 
 from ravensport.model.exchange import paths
-from ravensport.specs.openapi.model import Operation
+from ravensport.specs.openapi.model import SpecOperation
 from ravensport.specs.openapi.spec import Spec
 
 ANY = "\x00"
@@ -18,22 +18,22 @@ _ORIGIN = re.compile(r"(?:(?:[\w{}+.-]+:)?//([^/]*))?")
 
 
 @dataclass(frozen=True)
-class _Endpoint:
-    operation: Operation
+class _ServedPath:
+    operation: SpecOperation
     server_prefix: str
     path: str
     """With the server's prefix."""
     match: Callable[[str], object]
 
 
-class Endpoints:
+class ReachableOperations:
     def __init__(self, spec: Spec, base_url: str) -> None:
         """Without a base URL, the route is taken to be on one of the spec's own servers."""
         self._spec = spec
         self._has_base_url = bool(base_url)
         self.prefix = _prefix_of(base_url)
         self._all = [
-            _endpoint(operation, prefix)
+            _served_path(operation, prefix)
             for operation in spec.operations
             for prefix in dict.fromkeys(map(_prefix_of, operation.servers or ("",)))
         ]
@@ -46,7 +46,7 @@ class Endpoints:
             [self.prefix.removeprefix(self._mount), self.prefix] if base_url else self._server_prefixes
         )
 
-    def operations_at(self, path: str) -> list[Operation]:
+    def operations_at(self, path: str) -> list[SpecOperation]:
         return [found.operation for root in dict.fromkeys(self._roots) for found in self._at(root + path)]
 
     def why_unknown(self, method: str, path: str) -> str | None:
@@ -71,7 +71,7 @@ class Endpoints:
             or "Check the path and the route's base URL."
         )
 
-    def _at(self, path: str) -> list[_Endpoint]:
+    def _at(self, path: str) -> list[_ServedPath]:
         return [found for found in self._all if found.match(path) is not None]
 
     def _find_mount(self) -> str:
@@ -143,10 +143,10 @@ class Endpoints:
         return None
 
 
-def _endpoint(operation: Operation, prefix: str) -> _Endpoint:
+def _served_path(operation: SpecOperation, prefix: str) -> _ServedPath:
     path = prefix + paths.rewrite(operation.path, "{{{}}}".format)
     spanning = frozenset(parameter.name for parameter in operation.parameters if parameter.keeps_slashes)
-    return _Endpoint(operation, prefix, path, paths.matcher(path, spanning))
+    return _ServedPath(operation, prefix, path, paths.matcher(path, spanning))
 
 
 def _prefix_of(url: str) -> str:

@@ -1,11 +1,12 @@
-"""A spec's text into a value, and what to say when it is something else."""
+"""A spec's text into values, read as the types that they should have: real specs are full of small slips."""
 
 import json
 from typing import Any
 
 from ravensport.model.documents import jsonc, yaml
+from ravensport.model.documents.jsonc import WrittenFloat
+from ravensport.model.documents.yaml import WrittenInt
 from ravensport.model.problems import Refused
-from ravensport.specs.openapi.loose import mapping, text
 
 _OTHER_DOCUMENTS = {
     "asyncapi": "an AsyncAPI document, which describes messages and not HTTP requests",
@@ -15,6 +16,7 @@ _OTHER_DOCUMENTS = {
     "tools": "a manifest, not an OpenAPI document",
     "$schema": "a JSON Schema, which describes data and no operations",
 }
+MAX_PROSE = 20_000
 
 
 def parse_value(source: str) -> Any:
@@ -61,3 +63,34 @@ def parse_spec(source: str) -> dict[str, Any]:
 
 def _not_a_spec(what: str) -> Refused:
     return Refused.because("not-a-spec", f"This is {what}.")
+
+
+def mapping(value: Any) -> dict[str, Any]:
+    return value if isinstance(value, dict) else {}
+
+
+def sequence(value: Any) -> list[Any]:
+    return value if isinstance(value, list) else []
+
+
+def text(value: Any) -> str:
+    """A number or boolean counts as the text that it was written as."""
+    if isinstance(value, str):
+        # JSON can spell half a surrogate pair, which no later step could encode.
+        return value if value.isascii() else value.encode(errors="replace").decode()
+    if isinstance(value, WrittenFloat | WrittenInt):
+        return value.text
+    return str(value).lower() if isinstance(value, int | float) else ""
+
+
+def prose(value: Any) -> str:
+    """Cut, as `$ref`s can repeat one long description any number of times."""
+    return text(value[:MAX_PROSE] if isinstance(value, str) else value).strip()
+
+
+def texts(value: Any) -> tuple[str, ...]:
+    return tuple(filter(None, map(text, [value] if isinstance(value, str) else sequence(value))))
+
+
+def flag(value: Any) -> bool:
+    return value is True or value == "true"

@@ -1,4 +1,4 @@
-"""A schema cut down to a depth, in the vocabulary of JSON Schema.
+"""Schemas cut down to the most detail that fits their room, in the vocabulary of JSON Schema.
 
 Beyond that vocabulary, `title` names a schema where it is spelled out and `$ref` where it is not, `fields`
 lists bare field names, and `moreFields`, `moreValues` and `moreVariants` count what is left out.
@@ -6,17 +6,19 @@ lists bare field names, and `moreFields`, `moreValues` and `moreVariants` count 
 
 import re
 from collections import deque
-from collections.abc import Iterable
-from dataclasses import dataclass
-from typing import Any
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
+from typing import Any, Literal
 
-from ravensport.specs.explorer.views.catalog import catalog_of
-from ravensport.specs.explorer.views.messages import Direction, fields_of, shape_of
-from ravensport.specs.explorer.views.prose import brief, is_showable
+from ravensport.model.exchange.encoding import as_json
+from ravensport.model.exchange.request import CallRefused
+from ravensport.model.manifest.schemas import Schema
+from ravensport.specs.explorer.views.outline import outline
+from ravensport.specs.explorer.views.payloads import Direction, fields_of, shape_of
+from ravensport.specs.openapi.named_schemas import catalog_of
 from ravensport.specs.openapi.shapes import NO_DEFAULT, Shape
 from ravensport.specs.openapi.spec import Spec
-
-Sketch = dict[str, Any]
+from ravensport.specs.prose import brief, is_showable
 
 # Lists and alternatives are no level of depth, so they need a limit of their own.
 _MAX_WRAPPERS = 4
@@ -34,9 +36,11 @@ _MACHINE_LIMITS = frozenset(
     limit for bits in (31, 53, 63) for limit in (2**bits - 1, -(2**bits), 1 - 2**bits)
 )
 
+Mode = Literal["outline", "json"]
+
 
 @dataclass(frozen=True, slots=True)
-class Detail:
+class ViewDetail:
     depth: int
     prose: int = 0
     """The most characters in the description of a field at the top."""
@@ -53,25 +57,25 @@ class TooLarge(Exception):
     pass
 
 
-class Sketcher:
+class Abridger:
     """Works breadth first, so that a named schema is spelled out once, where it is nearest the top."""
 
     def __init__(
-        self, spec: Spec, direction: Direction, detail: Detail, room: int, shown: Iterable[int] = ()
+        self, spec: Spec, direction: Direction, detail: ViewDetail, room: int, shown: Iterable[int] = ()
     ) -> None:
         self._spec = spec
         self._names = catalog_of(spec).names
         self._direction = direction
         self._detail = detail
         self._room = room
-        self._pending: deque[tuple[Sketch, Shape, int, int]] = deque()
+        self._pending: deque[tuple[Schema, Shape, int, int]] = deque()
         self.shown = set(shown)
         self.is_cut = False
         """Whether more depth would have shown more."""
 
-    def sketch(self, shape: Shape) -> Sketch:
+    def abridge(self, shape: Shape) -> Schema:
         """Raises `TooLarge` as soon as it is sure not to fit the room, which bounds the work."""
-        root: Sketch = {}
+        root: Schema = {}
         self._pending.append((root, shape, 0, 0))
         while self._pending:
             self._fill(*self._pending.popleft())
@@ -82,28 +86,28 @@ class Sketcher:
         if self._room < 0:
             raise TooLarge
 
-    def _fill(self, sketch: Sketch, shape: Shape, level: int, wrappers: int) -> None:
+    def _fill(self, schema: Schema, shape: Shape, level: int, wrappers: int) -> None:
         name = self._names.get(shape.origin) if _is_worth_a_name(shape) else None
         is_too_deep = wrappers > _MAX_WRAPPERS or (level >= self._detail.depth and bool(shape.properties))
         # A long list of named alternatives says no more than its own name.
         is_too_deep |= bool(name and level >= self._detail.depth and len(shape.variants) > _SHORT_ENUM)
         if name and (shape.origin in self.shown or is_too_deep):
-            sketch["$ref"] = name
+            schema["$ref"] = name
             self._spend(len(name))
             self.is_cut |= shape.origin not in self.shown
         elif is_too_deep:
-            sketch |= _types(shape) | ({"moreFields": len(shape.properties)} if shape.properties else {})
+            schema |= _types(shape) | ({"moreFields": len(shape.properties)} if shape.properties else {})
             self.is_cut = True
         else:
             if name:
-                sketch["title"] = name
+                schema["title"] = name
                 self.shown.add(shape.origin)
-            sketch |= _types(shape) | self._values(shape)
-            self._members(sketch, shape, level, wrappers)
-        sketch |= self._remarks(shape, level, wrappers)
+            schema |= _types(shape) | self._values(shape)
+            self._members(schema, shape, level, wrappers)
+        schema |= self._remarks(shape, level, wrappers)
 
-    def _values(self, shape: Shape) -> Sketch:
-        facts: Sketch = {}
+    def _values(self, shape: Shape) -> Schema:
+        facts: Schema = {}
         if shape.enum:
             choices = [choice for choice in shape.enum[: self._detail.choices] if is_showable(choice)]
             self._spend(sum(len(str(choice)) for choice in choices))
@@ -117,8 +121,8 @@ class Sketcher:
             facts |= {key: bound for key, bound in shape.bounds.items() if _is_telling(shape, key, bound)}
         return facts
 
-    def _remarks(self, shape: Shape, level: int, wrappers: int) -> Sketch:
-        remarks: Sketch = {}
+    def _remarks(self, shape: Shape, level: int, wrappers: int) -> Schema:
+        remarks: Schema = {}
         if shape.nullable or shape.is_only_null:
             remarks["nullable"] = True
         if (
@@ -146,45 +150,45 @@ class Sketcher:
             (one.description for one in inline if one.description and not one.name), ""
         )
 
-    def _members(self, sketch: Sketch, shape: Shape, level: int, wrappers: int) -> None:
-        def wrapped(member: Any) -> Sketch:
-            inner: Sketch = {}
+    def _members(self, schema: Schema, shape: Shape, level: int, wrappers: int) -> None:
+        def wrapped(member: Any) -> Schema:
+            inner: Schema = {}
             self._pending.appendleft((inner, shape_of(self._spec, member), level, wrappers + 1))
             return inner
 
         if shape.properties or (shape.required and (not shape.types or "object" in shape.types)):
-            sketch |= self._fields(shape, level + 1)
+            schema |= self._fields(shape, level + 1)
         if shape.items is not None and "array" in shape.types:
-            sketch["items"] = wrapped(shape.items)
+            schema["items"] = wrapped(shape.items)
         if isinstance(shape.additional, dict):
-            sketch["additionalProperties"] = wrapped(shape.additional)
+            schema["additionalProperties"] = wrapped(shape.additional)
         elif shape.additional and shape.properties:
-            sketch["additionalProperties"] = {}
+            schema["additionalProperties"] = {}
         if shape.variants:
             variants = shape.variants[: self._detail.width]
             self._spend(3 * len(variants))
             # Each goes to the front of the queue, so the first goes in last.
             if variants:
-                sketch["anyOf"] = [wrapped(variant) for variant in reversed(variants)][::-1]
+                schema["anyOf"] = [wrapped(variant) for variant in reversed(variants)][::-1]
             if more := len(shape.variants) - len(variants):
-                sketch["moreVariants"] = more
+                schema["moreVariants"] = more
 
-    def _fields(self, shape: Shape, level: int) -> Sketch:
+    def _fields(self, shape: Shape, level: int) -> Schema:
         fields, required = fields_of(self._spec, shape, self._direction), set(shape.required)
         kept = set(sorted(fields, key=lambda name: name not in required)[: self._detail.width])
         names = [name for name in fields if name in kept]
         has_types = self._detail.has_types or level < self._detail.depth
         self._spend(sum(map(len, names)) + len(names) * (_LEAST_FIELD if has_types else 2))
-        sketch: Sketch = {}
+        schema: Schema = {}
         if has_types:
-            sketch["properties"] = {name: {} for name in names}
-            self._pending += ((sketch["properties"][name], fields[name], level, 0) for name in names)
+            schema["properties"] = {name: {} for name in names}
+            self._pending += ((schema["properties"][name], fields[name], level, 0) for name in names)
             if needed := [name for name in names if name in required]:
-                sketch["required"] = needed
+                schema["required"] = needed
         else:
-            sketch["fields"] = names
+            schema["fields"] = names
             self.is_cut = True
-        return sketch | ({"moreFields": more} if (more := len(fields) - len(names)) else {})
+        return schema | ({"moreFields": more} if (more := len(fields) - len(names)) else {})
 
 
 def _is_worth_a_name(shape: Shape) -> bool:
@@ -193,7 +197,7 @@ def _is_worth_a_name(shape: Shape) -> bool:
     return bool(has_members) or len(shape.enum or ()) > _SHORT_ENUM
 
 
-def _types(shape: Shape) -> Sketch:
+def _types(shape: Shape) -> Schema:
     if shape.is_only_null:
         return {"type": "null"}
     return {"type": shape.types[0] if len(shape.types) == 1 else list(shape.types)} if shape.types else {}
@@ -210,4 +214,63 @@ def _is_telling(shape: Shape, keyword: str, bound: Any) -> bool:
         return "array" in shape.types
     return bound not in _MACHINE_LIMITS and not (
         bound == 0 and keyword in ("minLength", "minItems", "minProperties")
+    )
+
+
+@dataclass(frozen=True, slots=True)
+class Fitted:
+    schemas: dict[str, Schema]
+    detail: ViewDetail
+    size: int
+    shown: set[int]
+    is_cut: bool
+
+
+def fit(
+    spec: Spec,
+    shapes: Mapping[str, Shape],
+    direction: Direction,
+    attempts: Iterable[tuple[ViewDetail, int]],
+    mode: Mode,
+    shown: Iterable[int] = (),
+) -> Fitted | None:
+    """The first attempt whose text is within the room that it is paired with."""
+    for detail, room in attempts:
+        abridger = Abridger(spec, direction, detail, room, shown)
+        try:
+            schemas = {key: abridger.abridge(shape) for key, shape in shapes.items()}
+        except TooLarge:
+            continue
+        size = sum(
+            len(outline(schema) if mode == "outline" else as_json(schema)) for schema in schemas.values()
+        )
+        if size <= room:
+            return Fitted(schemas, detail, size, abridger.shown, abridger.is_cut)
+    return None
+
+
+def shallower(detail: ViewDetail) -> Iterator[ViewDetail]:
+    """One level less at a time, down to the fields at the top."""
+    return (replace(detail, depth=depth) for depth in range(detail.depth, 0, -1))
+
+
+def last_resorts() -> Sequence[ViewDetail]:
+    """For a schema whose top level alone is too much."""
+    narrow = [
+        ViewDetail(1, width=width, choices=min(width // 10, 20)) for width in (1000, 300, 100, 30, 10, 3)
+    ]
+    return [ViewDetail(1), *narrow, ViewDetail(0, width=0, choices=0, has_constraints=False)]
+
+
+def shortened(asked: int, detail: ViewDetail) -> str:
+    """How an answer falls short of the depth that was asked for, if it does."""
+    if not detail.has_types:
+        return f"to depth {detail.depth}, where fields are only named"
+    return f"to depth {detail.depth}" if detail.depth < asked else ""
+
+
+def over_the_cap(max_chars: int) -> CallRefused:
+    return CallRefused(
+        f"Even the shortest answer is over the response cap of {max_chars:,} characters."
+        " Ask the user to raise it."
     )

@@ -1,18 +1,41 @@
-"""What a request body is sent as, and which fields it has."""
+"""What a call can give to an operation: which of its parameters, and what its body is sent as."""
 
 import re
 from dataclasses import replace
 from typing import Any
 
 from ravensport.model.exchange import media, slots
-from ravensport.specs.openapi.model import Content, RequestBody
-from ravensport.specs.openapi.shapes import Shape
+from ravensport.model.exchange.encoding import HEADER_NAME
+from ravensport.specs.openapi.model import MediaType, RequestBody, SpecParameter
+from ravensport.specs.openapi.shapes import Shape, Shapes
 from ravensport.specs.openapi.spec import Spec
 
 CONCRETE_TYPE = re.compile(r"[\w.+-]+/[\w.+-]+(\s*;[ -z]*)?", re.ASCII)
 
 
-def chosen_content(spec: Spec, body: RequestBody) -> tuple[str, Content]:
+def is_credential(spec: Spec, parameter: SpecParameter) -> bool:
+    if parameter.place == "path":
+        return False
+    slot = slots.Slot(parameter.place, parameter.name.lower())
+    return slots.names_a_credential(parameter.name) or slot in spec.credential_slots
+
+
+def is_argument(spec: Spec, parameter: SpecParameter) -> bool:
+    """Whether a call can give it."""
+    name = parameter.name
+    if parameter.place == "cookie" or is_credential(spec, parameter):
+        return False
+    if parameter.place == "header":
+        return HEADER_NAME.fullmatch(name) is not None and not slots.is_transport_header(name)
+    return not re.search("[{}]", name)
+
+
+def writable(shape: Shape, shapes: Shapes) -> dict[str, Any]:
+    """The properties that a request may hold."""
+    return {name: node for name, node in shape.properties.items() if not shapes.of(node).read_only}
+
+
+def chosen_content(spec: Spec, body: RequestBody) -> tuple[str, MediaType]:
     """The one of its types that a model can fill best, as a type that can be sent."""
 
     def rank(content_type: str) -> int:
@@ -41,7 +64,7 @@ def chosen_content(spec: Spec, body: RequestBody) -> tuple[str, Content]:
     return media.MULTIPART if media.essence(content_type) == media.MULTIPART else content_type, content
 
 
-def file_fields(spec: Spec, content: Content) -> set[str]:
+def file_fields(spec: Spec, content: MediaType) -> set[str]:
     def is_file(node: Any) -> bool:
         shape = spec.shapes.of(node)
         return shape.is_binary or spec.shapes.of(shape.items).is_binary or node == {}
@@ -49,7 +72,7 @@ def file_fields(spec: Spec, content: Content) -> set[str]:
     return {name for name, node in all_fields(spec, content).items() if is_file(node)}
 
 
-def all_fields(spec: Spec, content: Content) -> dict[str, Any]:
+def all_fields(spec: Spec, content: MediaType) -> dict[str, Any]:
     return with_fields_of_variants(spec, spec.shapes.of(content.schema)).properties
 
 

@@ -4,10 +4,8 @@ import json
 import re
 from typing import Any
 
-from ravensport.model.exchange.request import CallRefused
 from ravensport.model.exchange.slots import find_tokens, mask_tokens
-from ravensport.specs.convert.schemas import cut_at_word
-from ravensport.specs.openapi.loose import text
+from ravensport.specs.openapi.parsing import text
 
 _MAX_LITERAL = 200
 _LINK = re.compile(r"!?\[([^\[\]]{0,200})\]\([^()\s]{0,400}\)")
@@ -26,6 +24,16 @@ def brief(written: str, limit: int) -> str:
     plain = _TAG.sub(lambda tag: " " if tag[1] else "", _LINK.sub(r"\1", _TEMPLATE_TAG.sub("", head)))
     ending = "…" if len(head) < len(written) else ""
     return cut_at_word(mask_tokens(one_line(plain)) + ending, limit)
+
+
+def cut_at_word(text: str, limit: int) -> str:
+    if len(text) <= limit:
+        return text
+    head = text[:limit]
+    sentence_end = max(head.rfind(". "), head.rfind(".\n"))
+    if sentence_end > limit // 2:
+        return head[: sentence_end + 1]
+    return (head.rpartition(" ")[0] or head[:-1]).rstrip(" ,;:\n") + "…" if limit else ""
 
 
 def one_line(written: str) -> str:
@@ -48,10 +56,3 @@ def is_showable(value: Any) -> bool:
     except ValueError:
         return False
     return text(written) == written and not (len(written) > 16 and find_tokens(written))
-
-
-def over_the_cap(max_chars: int) -> CallRefused:
-    return CallRefused(
-        f"Even the shortest answer is over the response cap of {max_chars:,} characters."
-        " Ask the user to raise it."
-    )
