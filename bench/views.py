@@ -5,7 +5,6 @@ RAVENSPORT_TEST_DATA=DIR python -m bench.views [SPEC ...] [--tiktoken FOLDER] [-
 
 import argparse
 import json
-import pickle
 import statistics
 import subprocess
 import tempfile
@@ -16,7 +15,6 @@ from ravensport.model.manifest.tokens import estimate_tokens
 from ravensport.specs.explorer.views.endpoint import render_endpoint
 from ravensport.specs.explorer.views.schema import render_schema
 from ravensport.specs.explorer.views.typescript import render_types
-from ravensport.specs.openapi.named_schemas import SchemaUses, named_schemas
 from ravensport.specs.openapi.spec import Spec
 from tests.support.requirements import node_project, shared_data
 
@@ -70,10 +68,8 @@ def other_views(spec):
         yield endpoint(spec, operation, depth=6)
         json.loads(written := endpoint(spec, operation, mode="json"))
         yield written
-    schemas = named_schemas(spec)
-    uses = pickle.loads(pickle.dumps(SchemaUses(spec, schemas)))
-    for name in schemas:
-        yield render_schema(spec, schemas, uses, name, path="", depth=3, mode="outline", max_chars=CAP)
+    for name in spec.schemas.by_name:
+        yield render_schema(spec, name, path="", depth=3, mode="outline", max_chars=CAP)
 
 
 def compile_types(modules):

@@ -5,12 +5,13 @@ import json
 import logging
 import time
 import zlib
-from dataclasses import asdict, replace
+from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 
 from ravensport.cli.stdio.settings import ExplorerSettings, auth_suffix
 from ravensport.gateway.config.file import stamp
+from ravensport.gateway.spec_freshness import SpecCheck, is_due, revalidate
 from ravensport.model.exchange.request import CallRefused
 from ravensport.model.problems import Refused
 from ravensport.model.routes.target import Target
@@ -23,6 +24,8 @@ from ravensport.upstream.download import download_spec
 from ravensport.upstream.sender import Sender
 
 logger = logging.getLogger(__name__)
+
+_Reading = tuple[SpecCheck, tuple[Spec, PackedSpec] | None]
 
 
 class SpecCache:
@@ -51,7 +54,7 @@ class SpecCache:
             await asyncio.shield(self.start())
         if refresh:
             await asyncio.shield(self.start())
-        elif self._is_url and time.time() - self._status.tried_at >= self._settings.ttl_seconds:
+        elif self._is_url and is_due(self._status, self._settings.ttl_seconds):
             self.start()
         if self._index is None:
             raise CallRefused(f"The spec at OPENAPI_SPEC_URL cannot be used. {self._status.fault}")
@@ -63,21 +66,19 @@ class SpecCache:
             if self._index:
                 self._warn_of_idle_settings(self._index)
                 return
-        now = time.time()
-        try:
-            read = await (self._download() if self._is_url else asyncio.to_thread(self._read_file))
-            if read and (read[1].digest != self._status.digest or self._index is None):
-                spec, packed = read
-                self._index = await asyncio.to_thread(SpecIndex.of, spec)
-                if packed.digest != self._status.digest:
-                    self._status = self._status.after(packed, self._operations)
-                self._operations, self._packed = packed.operations, packed.packed
-                self._warn_of_idle_settings(self._index)
-            self._status = replace(self._status, fault=None, checked_at=now, tried_at=now)
+        check, read = await (self._download() if self._is_url else asyncio.to_thread(self._read_file))
+        if read and (read[1].digest != self._status.digest or self._index is None):
+            spec, packed = read
+            self._index = await asyncio.to_thread(SpecIndex, spec)
+            if packed.digest != self._status.digest:
+                self._status = self._status.after(packed, self._operations)
+            self._operations, self._packed = packed.operations, packed.packed
+            self._warn_of_idle_settings(self._index)
+        self._status = check.noted_in(self._status)
+        if check.fault:
+            logger.warning("The spec was not updated. %s", check.fault)
+        else:
             await asyncio.to_thread(self._save)
-        except Refused as refusal:
-            self._status = replace(self._status, fault=str(refusal), tried_at=now, etag=None)
-            logger.warning("The spec was not updated. %s", refusal)
 
     def _warn_of_idle_settings(self, index: SpecIndex) -> None:
         for name in self._settings.auth.keys() - map(auth_suffix, index.spec.security_schemes):
@@ -85,28 +86,22 @@ class SpecCache:
         for rule in idle_rules(self._settings.options.danger_rules, self._operations):
             logger.warning("No operation is called '%s', so that danger rule guards nothing.", rule)
 
-    async def _download(self) -> tuple[Spec, PackedSpec] | None:
-        settings = self._settings
-        etag = self._status.etag if self._index else None
-        download = await download_spec(
-            self._sender.send,
-            settings.source,
-            own=self._target,
-            etag=etag,
-            seconds=settings.timeout_seconds,
+    async def _download(self) -> _Reading:
+        url, seconds = self._settings.source, self._settings.timeout_seconds
+        download = download_spec(
+            self._sender.send, url, own=self._target, etag=self._status.etag, seconds=seconds
         )
-        if download is None:
-            return None
-        self._status = replace(self._status, etag=download.etag)
-        is_known = self._index and digest_of_spec(download.content) == self._status.digest
-        return None if is_known else await asyncio.to_thread(read_and_pack, download.content)
+        return await revalidate(self._status, download, lambda new: asyncio.to_thread(read_and_pack, new))
 
-    def _read_file(self) -> tuple[Spec, PackedSpec]:
+    def _read_file(self) -> _Reading:
         path = Path(self._settings.source)
         self._stamps = {known: stamp(known) for known in (path, *self._stamps)}
-        spec, packed = read_and_pack_file(path)
+        try:
+            spec, packed = read_and_pack_file(path)
+        except Refused as refusal:
+            return SpecCheck(fault=str(refusal)), None
         self._stamps = {file: stamp(file) for file in packed.files} | self._stamps
-        return spec, packed
+        return SpecCheck(), (spec, packed)
 
     def _restore(self) -> None:
         """A file's earlier state is still read, to tell what has changed in it since."""
@@ -114,7 +109,7 @@ class SpecCache:
             head, _, self._packed = self._file.read_bytes().partition(b"\n")
             saved = json.loads(head)
             status, operations = SpecStatus(**saved["status"]), saved["operations"]
-            self._index = SpecIndex.of(unpack(self._packed)) if self._is_url else None
+            self._index = SpecIndex(unpack(self._packed)) if self._is_url else None
             self._status, self._operations = status, operations
         except (OSError, ValueError, LookupError, TypeError, zlib.error, Refused):
             pass  # Without a sound cache, the spec is fetched.

@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Any
 
 from ravensport.gateway.registry.errors import NotFound
 from ravensport.gateway.registry.specs import SpecFetcher, refresh_spec
+from ravensport.gateway.spec_freshness import is_due
 from ravensport.gateway.state import State
 from ravensport.model.exchange.request import CallRefused
 from ravensport.model.problems import Refused
@@ -74,8 +75,7 @@ class StoredSpecs:
 
     def _is_due(self, record: SpecRecord) -> bool:
         wait = min(self._ttl_seconds, _RETRY_SECONDS) if record.status.fault else self._ttl_seconds
-        age = abs(time.time() - record.status.tried_at)  # It may have been tried while the clock was ahead.
-        return bool(record.url) and record.owner != "none" and age >= wait
+        return bool(record.url) and record.owner != "none" and is_due(record.status, wait)
 
     async def _refresh(self, name: str) -> None:
         try:

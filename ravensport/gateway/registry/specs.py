@@ -1,6 +1,5 @@
 """Changes to stored specs."""
 
-import time
 from dataclasses import dataclass, replace
 from functools import partial
 
@@ -15,12 +14,13 @@ from ravensport.gateway.registry.errors import (
 )
 from ravensport.gateway.route_tokens.keeper import TokenKeeper
 from ravensport.gateway.snapshot import Snapshot
+from ravensport.gateway.spec_freshness import SpecCheck, revalidate
 from ravensport.gateway.state import State
 from ravensport.model.exchange.request import CallRefused
 from ravensport.model.problems import Refused, listing
 from ravensport.model.routes.rules import check_spec_url
 from ravensport.model.stored_spec import PackedSpec, SpecStatus
-from ravensport.specs.openapi.packing import digest_of_spec, pack
+from ravensport.specs.openapi.packing import pack
 from ravensport.specs.subprocesses import in_process
 from ravensport.store.change import Change
 from ravensport.store.records import SpecRecord
@@ -76,23 +76,13 @@ async def refresh_spec(state: State, fetcher: SpecFetcher, name: str) -> None:
     before = find("spec", name, state.snapshot.specs)
     if not before.url:
         return
-    packed, etag, fault = None, before.status.etag, None
-    try:
-        if download := await fetcher.download(before, state.snapshot):
-            if digest_of_spec(download.content) != before.status.digest:
-                packed = await in_process(pack, download.content)
-            etag = download.etag
-    except Refused as refusal:
-        fault = str(refusal)
+    download = fetcher.download(before, state.snapshot)
+    check, packed = await revalidate(before.status, download, partial(in_process, pack))
     async with state.change() as (change, snapshot):
         current = snapshot.specs.get(name)
         # It may have been replaced, or refreshed by another process, while this one was fetching.
         if current and current.source == before.source and current.status.digest == before.status.digest:
-            checked_at = current.status.checked_at if fault else time.time()
-            status = replace(
-                current.status, etag=etag, fault=fault, checked_at=checked_at, tried_at=time.time()
-            )
-            await save_spec(change, current, replace(current, status=status), packed)
+            await save_spec(change, current, replace(current, status=check.noted_in(current.status)), packed)
 
 
 async def delete_spec(state: State, name: str, precondition: Precondition = unconditional) -> None:
@@ -132,9 +122,6 @@ async def _put(
         check_changeable("spec", current, precondition)
         if record.route:
             route_named(snapshot, record.route)
-        now = time.time()
-        status = replace(
-            current.status if current else SpecStatus(), etag=etag, fault=None, checked_at=now, tried_at=now
-        )
+        status = SpecCheck(etag).noted_in(current.status if current else SpecStatus())
         await save_spec(change, current, replace(record, status=status), packed)
     return current is None

@@ -4,12 +4,11 @@ import json
 import re
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass
 
 from ravensport.model.exchange.slots import mask_tokens
 from ravensport.model.problems import shorten
 from ravensport.specs.convert.tools import DraftTool
-from ravensport.specs.openapi.model import SecurityScheme, SpecOperation
+from ravensport.specs.openapi.model import Omission, SecurityScheme, SpecOperation
 from ravensport.specs.openapi.spec import Spec
 
 # The comment counts towards the manifest's limit, so each list has a share of it.
@@ -17,12 +16,6 @@ _MAX_LIST_BYTES = 8 * 1024
 _HOW_TO_SELECT = (
     "Choose what you need with --tag, --path or --operation, or serve it all: `ravensport specs serve`."
 )
-
-
-@dataclass(frozen=True, slots=True)
-class Omission:
-    key: str
-    reason: str
 
 
 def write_comment(

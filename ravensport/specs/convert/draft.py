@@ -11,14 +11,14 @@ from ravensport.model.exchange.slots import mask_tokens
 from ravensport.model.manifest import reader
 from ravensport.model.manifest.model import MAX_MANIFEST_BYTES, MAX_TOOLS
 from ravensport.model.problems import Refused, did_you_mean, listing, shorten
-from ravensport.specs.convert.comment import Omission, write_comment
+from ravensport.specs.convert.comment import write_comment
 from ravensport.specs.convert.mapping import Unsupported, map_operation
 from ravensport.specs.convert.names import tool_names
 from ravensport.specs.convert.schemas import TooDetailed
 from ravensport.specs.convert.tools import TOOL_INDENT, DraftTool, write_json
-from ravensport.specs.openapi.model import SpecOperation
+from ravensport.specs.openapi.model import Omission, SpecOperation
 from ravensport.specs.openapi.spec import Spec
-from ravensport.specs.prose import cut_at_word
+from ravensport.specs.prose import cut_at_word, one_line
 
 # The rest of the limit is left for the comment.
 _MAX_TOOL_BYTES = 100 * 1024
@@ -50,24 +50,16 @@ class Selection:
         keys: set[str] = set()
         for tag in self.tags:
             tags = dict.fromkeys(tag for operation in spec.operations for tag in operation.tags)
-            keys |= _found(
-                by_tag.get(tag.lower()),
-                "has the tag",
-                tag,
-                did_you_mean(tag, tags) or f" The tags are {listing(tags)}.",
-            )
+            hint = did_you_mean(tag, tags) or f" The tags are {listing(tags)}."
+            keys |= _found(by_tag.get(tag.lower()), "has the tag", tag, hint)
         for glob in self.paths:
             matches = {operation.key for operation in spec.operations if fnmatchcase(operation.path, glob)}
-            keys |= _found(
-                matches, "has a path like", glob, " Write it as the spec does, with * for any text."
-            )
+            hint = " Write it as the spec does, with * for any text."
+            keys |= _found(matches, "has a path like", glob, hint)
+        broken = {found.key: f" It cannot be read: {found.reason}." for found in spec.broken}
         for name in self.operations:
-            broken = next(
-                (f" It cannot be read: {found.reason}." for found in spec.broken if found.key == name), ""
-            )
-            keys |= by_name.get(name) or _found(
-                None, "is called", name, broken or did_you_mean(name, by_name)
-            )
+            hint = "" if name in by_name else broken.get(name) or did_you_mean(name, by_name)
+            keys |= _found(by_name.get(name), "is called", name, hint)
         return [
             operation
             for operation in spec.operations
@@ -98,7 +90,7 @@ def convert(spec: Spec, selection: Selection, names: dict[str, str] | None = Non
     operations = selection.apply(spec, names)
     draft = ManifestDraft(spec, _base_url(operations))
     if selection.is_everything or selection.paths or selection.tags:
-        draft.omissions += (Omission(broken.key, broken.reason) for broken in spec.broken)
+        draft.omissions += spec.broken
     # Where not all fit, deprecated operations are the first to go.
     waiting = sorted(operations, key=lambda operation: operation.deprecated)
     for position, operation in enumerate(waiting):
@@ -182,9 +174,7 @@ def _write(draft: ManifestDraft) -> str:
     head = {
         "version": max(tool.mapping.version for tool in draft.tools),
         "title": mask_tokens(spec.title)[:200],
-        "description": cut_at_word(
-            mask_tokens(" ".join(spec.description[:2000].partition("\n\n")[0].split())), 400
-        ),
+        "description": cut_at_word(mask_tokens(one_line(spec.description[:2000].partition("\n\n")[0])), 400),
     }
     fields = "".join(f'  "{name}": {write_json(value)},\n' for name, value in head.items() if value)
     tools = ",\n".join(" " * TOOL_INDENT + tool.text for tool in draft.tools)

@@ -6,30 +6,20 @@ from typing import Any
 from urllib.parse import unquote
 
 from ravensport.model.exchange import media, paths, slots
-from ravensport.model.exchange.bodies import is_form
 from ravensport.model.exchange.request import METHODS, SAFE_METHODS
 from ravensport.model.exchange.styles import QUERY_STYLES
 from ravensport.model.problems import shorten
 from ravensport.specs.convert.names import ArgumentNames
 from ravensport.specs.openapi.inputs import (
     CONCRETE_TYPE,
-    all_fields,
-    chosen_content,
+    SentBody,
     file_fields,
     filename_field,
     is_api_key,
     is_argument,
     is_credential,
-    with_fields_of_variants,
-    writable,
 )
-from ravensport.specs.openapi.model import (
-    MediaType,
-    PropertyEncoding,
-    RequestBody,
-    SpecOperation,
-    SpecParameter,
-)
+from ravensport.specs.openapi.model import PropertyEncoding, RequestBody, SpecOperation, SpecParameter
 from ravensport.specs.openapi.shapes import Shape
 from ravensport.specs.openapi.spec import Spec
 
@@ -207,27 +197,25 @@ def _map_body(
         if any(shape.properties or shape.variants or shape.additional is not False for shape in shapes):
             mapping.losses.append(f"its body: a {operation.method} is sent without one")
         return
-    content_type, content = chosen_content(spec, body)
-    shape = spec.shapes.of(content.schema)
-    if shape.flaw:
-        raise Unsupported(f"its body cannot be read: {shape.flaw}")
-    if media.essence(content_type) != media.MULTIPART and any(
-        file_fields(spec, other)
-        for kind, other in body.contents.items()
-        if media.essence(kind) == media.MULTIPART
-    ):
+    sent = SentBody(spec, body)
+    if sent.shape.flaw:
+        raise Unsupported(f"its body cannot be read: {sent.shape.flaw}")
+    multiparts = (other for kind, other in body.contents.items() if media.essence(kind) == media.MULTIPART)
+    if sent.chosen_type != media.MULTIPART and any(file_fields(spec, other) for other in multiparts):
         mapping.guesses.append(
-            f"its body is sent as {content_type}; the multipart form that takes files is not offered"
+            f"its body is sent as {sent.chosen_type}; the multipart form that takes files is not offered"
         )
-
-    if media.essence(content_type).startswith("multipart/") and not is_form(content_type):
-        mapping.guesses.append(f"its {content_type} body is sent as {media.MULTIPART}")
-        content_type = media.MULTIPART
-    if is_form(content_type) or (spreads_json and media.is_json(content_type) and _can_spread(spec, shape)):
-        request = _structured(spec, body, content_type, content, mapping)
+    if sent.content_type != sent.chosen_type:
+        mapping.guesses.append(f"its {sent.chosen_type} body is sent as {sent.content_type}")
+    is_spread = sent.kind == "form" or (spreads_json and sent.kind == "json")
+    if sent.files or (is_spread and _can_spread(spec, sent.shape)):
+        mapping.request |= _field_by_field(spec, sent, mapping)
     else:
-        request = _whole(body, content_type, content, shape, mapping)
-    mapping.request |= request | ({"contentType": content_type} if content_type != media.JSON else {})
+        mapping.request |= _whole(body, sent, mapping)
+        if sent.kind == "form":
+            mapping.request |= _encodings(spec, sent, dict.fromkeys(sent.merged.properties, ""), mapping)
+    if sent.content_type != media.JSON:
+        mapping.request["contentType"] = sent.content_type
 
 
 def _can_spread(spec: Spec, shape: Shape) -> bool:
@@ -249,46 +237,30 @@ def _can_spread(spec: Spec, shape: Shape) -> bool:
     )
 
 
-def _structured(
-    spec: Spec, body: RequestBody, content_type: str, content: MediaType, mapping: RequestMapping
-) -> dict[str, Any]:
-    shape = spec.shapes.of(content.schema)
-    files = file_fields(spec, content) if content_type == media.MULTIPART else set()
-    if files:
-        # Each file is an argument of its own, which no trimming can turn into text.
-        shape = with_fields_of_variants(spec, shape)
-    elif not _can_spread(spec, shape):
-        if shape.types and "object" not in shape.types:
-            raise Unsupported(f"its {content_type} body is not an object with fields")
-        schema = {"type": "object", "allOf": [content.schema]}
-        name = mapping.add("body", "body", schema, body.required, body.description)
-        mapping.version = 2
-        whole = {"bodyMode": "template", "body": f"{{{name}}}"}
-        return whole | _encodings(spec, content, files, dict.fromkeys(all_fields(spec, content), ""), mapping)
-
+def _field_by_field(spec: Spec, sent: SentBody, mapping: RequestMapping) -> dict[str, Any]:
+    # Each file is an argument of its own, which no trimming can turn into text.
+    shape, is_form = sent.merged if sent.files else sent.shape, sent.kind == "form"
     if shape.variants:
         mapping.guesses.append("which of the body's fields go together is left to the API to check")
     arguments = {}
-    for field, schema in writable(shape, spec.shapes).items():
-        if is_form(content_type) and is_api_key(spec, field):
+    for field, schema in spec.shapes.writable(shape).items():
+        if is_form and is_api_key(spec, field):
             mapping.credentials.append(f"the form field '{field}'")
             continue
-        is_file = field in files
+        is_file = field in sent.files
         if is_file and not spec.shapes.of(schema).is_a("array"):
             schema = _FILE | {"description": spec.shapes.of(schema).description}
-        traits = {"carries_null": not is_form(content_type), "has_files": is_file}
-        arguments[field] = mapping.add("field", field, schema, field in shape.required, "", **traits)
+        arguments[field] = mapping.add(
+            "field", field, schema, field in shape.required, carries_null=not is_form, has_files=is_file
+        )
     mapping.advice = _advice(spec, shape, arguments)
+    encodings = _encodings(spec, sent, arguments, mapping) if is_form else {}
     # An API may need its fields in order, before a file; `arguments` would keep the model's order.
     keeps_names = all(field == name for field, name in arguments.items())
-    if arguments and keeps_names and content_type != media.MULTIPART:
-        request: dict[str, Any] = {"bodyMode": "arguments"}
-    else:
-        request = {
-            "bodyMode": "template",
-            "body": {field: f"{{{name}}}" for field, name in arguments.items()},
-        }
-    return request | (_encodings(spec, content, files, arguments, mapping) if is_form(content_type) else {})
+    if arguments and keeps_names and sent.content_type != media.MULTIPART:
+        return {"bodyMode": "arguments", **encodings}
+    template = {field: f"{{{name}}}" for field, name in arguments.items()}
+    return {"bodyMode": "template", "body": template, **encodings}
 
 
 def _advice(spec: Spec, shape: Shape, arguments: dict[str, str]) -> str:
@@ -308,25 +280,21 @@ def _advice(spec: Spec, shape: Shape, arguments: dict[str, str]) -> str:
     )
 
 
-def _encodings(
-    spec: Spec, content: MediaType, files: set[str], fields: dict[str, str], mapping: RequestMapping
-) -> dict[str, Any]:
+def _encodings(spec: Spec, sent: SentBody, fields: dict[str, str], mapping: RequestMapping) -> dict[str, Any]:
     """The `encoding` entries for the fields that are not sent the default way."""
     encodings = {}
-    schemas = all_fields(spec, content)
     for field, argument in fields.items():
-        schema = schemas[field]
-        encoding = content.encoding.get(field, PropertyEncoding())
-        entry = {} if field in files else _style(spec.shapes.possible_types(schema), field, encoding, mapping)
-        if field in files:
+        encoding = sent.content.encoding.get(field, PropertyEncoding())
+        types = spec.shapes.possible_types(sent.merged.properties[field])
+        if field in sent.files:
             description = f"The file name to send with {argument}, with its extension."
-            name = mapping.add("filename", filename_field(field), {"type": "string"}, False, description)
-            entry["filename"] = f"{{{name}}}"
-        if field in files and CONCRETE_TYPE.fullmatch(encoding.content_type or ""):
-            entry["contentType"] = encoding.content_type
-        if entry:
-            encodings[field] = entry
-    if encodings or files:
+            name = mapping.add("filename", filename_field(field), _STRING, False, description)
+            encodings[field] = {"filename": f"{{{name}}}"}
+            if encoding.content_type and CONCRETE_TYPE.fullmatch(encoding.content_type):
+                encodings[field]["contentType"] = encoding.content_type
+        elif style := _style(types, field, encoding, mapping):
+            encodings[field] = style
+    if encodings or sent.files:
         mapping.version = 2
     return {"encoding": encodings} if encodings else {}
 
@@ -334,7 +302,7 @@ def _encodings(
 def _style(
     types: frozenset[str], field: str, encoding: PropertyEncoding, mapping: RequestMapping
 ) -> dict[str, Any]:
-    if not types & {"array", "object"} or (encoding.style is None and encoding.explode is None):
+    if not types & _STRUCTURED or (encoding.style is None and encoding.explode is None):
         return {}
     style = encoding.style or "form"
     explode = style in ("form", "deepObject") if encoding.explode is None else encoding.explode
@@ -345,21 +313,24 @@ def _style(
     return {} if is_default else {"style": style, "explode": explode or style == "deepObject"}
 
 
-def _whole(
-    body: RequestBody, content_type: str, content: MediaType, shape: Shape, mapping: RequestMapping
-) -> dict[str, Any]:
-    schema, description = content.schema, body.description or shape.description
-    if media.is_json(content_type):
+def _whole(body: RequestBody, sent: SentBody, mapping: RequestMapping) -> dict[str, Any]:
+    shape, content_type = sent.shape, sent.content_type
+    schema, description = sent.content.schema, body.description or shape.description
+    if sent.kind == "form":
+        if shape.types and "object" not in shape.types:
+            raise Unsupported(f"its {content_type} body is not an object with fields")
+        schema, description = {"type": "object", "allOf": [schema]}, body.description
+    elif sent.kind == "json":
         schema = {} if shape.is_binary else schema
-    elif not media.is_text(content_type):
+    elif sent.kind == "bytes":
         schema, description = _FILE, f"The {content_type} content, in base64. {description}"
     elif not shape.is_a("string") or shape.is_binary:
-        schema, description = {"type": "string"}, f"The whole body, as {content_type} text. {description}"
+        schema, description = _STRING, f"The whole body, as {content_type} text. {description}"
         if shape.properties or shape.items:
             mapping.guesses.append(
                 f"its {content_type} body is one string, which the model must write out itself"
             )
-    traits = {"carries_null": media.is_json(content_type), "has_files": schema is _FILE}
+    traits = {"carries_null": sent.kind == "json", "has_files": sent.kind == "bytes"}
     name = mapping.add("body", "body", schema, body.required, description, **traits)
     mapping.version = 2
     return {"bodyMode": "template", "body": f"{{{name}}}"}

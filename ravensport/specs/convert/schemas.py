@@ -10,8 +10,7 @@ from ravensport.model.manifest.patterns import BadPattern, compile_pattern
 from ravensport.model.manifest.schemas import Schema, type_of
 from ravensport.model.problems import listing
 from ravensport.specs.convert.names import PORTABLE_NAME
-from ravensport.specs.openapi.inputs import writable
-from ravensport.specs.openapi.shapes import NO_DEFAULT, Shape, Shapes
+from ravensport.specs.openapi.shapes import Shape, Shapes
 from ravensport.specs.prose import cut_at_word
 
 _MAX_NODES = 3000
@@ -104,11 +103,7 @@ class SchemaWriter:
             }
         if any(sentences):
             schema["description"] = " ".join(filter(None, sentences))
-        if (
-            shape.default not in (NO_DEFAULT, None)
-            and _is_plain(shape.default)
-            and _fits(shape.default, shape)
-        ):
+        if shape.has_default and _is_plain(shape.default) and _fits(shape.default, shape):
             schema["default"] = shape.default
         return schema
 
@@ -161,11 +156,11 @@ class SchemaWriter:
             self.is_trimmed = True
             schema.pop("minProperties", None)
             if self._detail.prose:
-                sentences.append(f"Its fields are {listing(writable(shape, self._shapes), 12)}.")
+                sentences.append(f"Its fields are {listing(self._shapes.writable(shape), 12)}.")
         return schema
 
     def _members(self, shape: Shape, within: tuple[int, ...], depth: int, sentences: list[str]) -> Schema:
-        members = writable(shape, self._shapes)
+        members = self._shapes.writable(shape)
         # A nested name goes to the API as it is, so one that a client rejects can only be told in words.
         listed = {name: node for name, node in members.items() if PORTABLE_NAME.fullmatch(name)}
         if unlisted := [name for name in members if name not in listed]:

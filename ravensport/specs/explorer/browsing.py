@@ -8,7 +8,7 @@ from ravensport.model.exchange.request import SAFE_METHODS, CallRefused
 from ravensport.model.manifest.model import Skill
 from ravensport.model.problems import did_you_mean, listing, shorten
 from ravensport.specs.explorer.auth import Keyring
-from ravensport.specs.explorer.index import SpecIndex, is_admin
+from ravensport.specs.explorer.index import SpecIndex
 from ravensport.specs.explorer.search.index import Hit
 from ravensport.specs.explorer.tools import ExplorerOptions
 from ravensport.specs.explorer.views.endpoint import render_endpoint
@@ -16,7 +16,7 @@ from ravensport.specs.explorer.views.schema import render_schema
 from ravensport.specs.explorer.views.typescript import render_types
 from ravensport.specs.openapi.inputs import is_argument
 from ravensport.specs.openapi.model import SpecOperation
-from ravensport.specs.prose import cut_at_word
+from ravensport.specs.prose import cut_at_word, one_line
 
 _MAX_NAMES_IN_LINE = 12
 _MAX_GROUPS = 8
@@ -75,9 +75,7 @@ def endpoint(
 
 def schema(index: SpecIndex, options: ExplorerOptions, arguments: dict[str, Any]) -> str:
     name, path = arguments["name"], arguments.get("path", "")
-    return render_schema(
-        index.spec, index.schemas, index.uses, name, path=path, **_detail(options, arguments)
-    )
+    return render_schema(index.spec, name, path=path, **_detail(options, arguments))
 
 
 def types(index: SpecIndex, options: ExplorerOptions, arguments: dict[str, Any], root: str) -> str:
@@ -115,33 +113,27 @@ def _detail(options: ExplorerOptions, arguments: dict[str, Any]) -> dict[str, An
 
 
 def _filtered(index: SpecIndex, arguments: dict[str, Any]) -> Mapping[str, SpecOperation]:
-    operations = index.endpoints.by_key
-    if group := arguments.get("group", "").strip().lower():
-        operations = {
-            key: found
-            for key, found in operations.items()
-            if any(f"{name.lower()}/".startswith(f"{group}/") for name in (index.groups[key], *found.tags))
-        }
-        if not operations:
-            known = dict.fromkeys([*index.groups.values(), *index.tags])
-            raise CallRefused(
-                f"There is no group '{shorten(group)}'.{did_you_mean(group, known)} api_spec_info lists them."
-            )
-    if method := arguments.get("method", "").strip().upper():
-        operations = {key: found for key, found in operations.items() if found.method == method}
-    if "has_body" in arguments:
-        operations = {
-            key: found for key, found in operations.items() if bool(found.body) == arguments["has_body"]
-        }
-    if not arguments.get("include_admin", True):
-        operations = {
-            key: found for key, found in operations.items() if not is_admin(found, index.groups[key])
-        }
-    return operations
+    group, method = arguments.get("group", "").strip().lower(), arguments.get("method", "").strip().upper()
+    in_group = [found for found in index.spec.operations if not group or _is_in(index, found, group)]
+    if group and not in_group:
+        hint = did_you_mean(group, dict.fromkeys([*index.groups.values(), *index.tags]))
+        raise CallRefused(f"There is no group '{shorten(group)}'.{hint} api_spec_info lists them.")
+    return {
+        found.key: found
+        for found in in_group
+        if method in ("", found.method)
+        and arguments.get("has_body") in (None, bool(found.body))
+        and (arguments.get("include_admin", True) or not _is_in(index, found, "admin"))
+    }
+
+
+def _is_in(index: SpecIndex, operation: SpecOperation, group: str) -> bool:
+    names = (index.groups[operation.key], *operation.tags)
+    return any(f"{name.lower()}/".startswith(f"{group}/") for name in names)
 
 
 def _endpoint_line(index: SpecIndex, options: ExplorerOptions, operation: SpecOperation, hit: Hit) -> str:
-    summary = cut_at_word(" ".join((operation.summary or operation.description)[:400].split()), 120)
+    summary = cut_at_word(one_line((operation.summary or operation.description)[:400]), 120)
     auth = "|".join("+".join(names) or "none" for names in operation.security)
     flags = {
         "destructive": options.danger.of(operation),
@@ -166,7 +158,7 @@ def _endpoint_line(index: SpecIndex, options: ExplorerOptions, operation: SpecOp
 
 def _schema_line(index: SpecIndex, hit: Hit) -> str:
     shape = index.spec.shapes.of(index.schemas[hit.name])
-    summary = cut_at_word(" ".join(shape.description[:400].split()), 100)
+    summary = cut_at_word(one_line(shape.description[:400]), 100)
     parts = [
         hit.name,
         summary and f"— {summary}",

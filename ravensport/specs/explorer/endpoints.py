@@ -10,6 +10,7 @@ from ravensport.model.exchange import paths
 from ravensport.model.exchange.request import CallRefused
 from ravensport.model.problems import listing, shorten
 from ravensport.specs.openapi.model import SpecOperation
+from ravensport.specs.openapi.path_table import PathTable
 from ravensport.specs.openapi.spec import Spec
 
 _METHOD_AND_PATH = re.compile(r"([A-Za-z]+)\s+(\S.*)", re.DOTALL)
@@ -35,13 +36,12 @@ class EndpointFinder:
         self.by_key = {operation.key: operation for operation in spec.operations}
         self._broken = {broken.key.lower(): broken.reason for broken in spec.broken}
         self._by_name: dict[str, list[SpecOperation]] = defaultdict(list)
-        self._matchers: list[tuple[SpecOperation, paths.Matcher, paths.Matcher]] = []
         for operation in spec.operations:
             for name in {operation.operation_id, operation.operation_id.lower(), operation.path} - {""}:
                 self._by_name[name].append(operation)
-            spanning = frozenset(found.name for found in operation.parameters if found.keeps_slashes)
-            folded = paths.matcher(operation.path.lower(), frozenset(map(str.lower, spanning)))
-            self._matchers.append((operation, paths.matcher(operation.path, spanning), folded))
+        self._operations = spec.operations
+        rows = [(operation.path, operation) for operation in spec.operations]
+        self._paths, self._lower_paths = PathTable(rows), PathTable(rows, in_lower_case=True)
 
     def find(self, name: str, method: str | None = None, root: str = "") -> NamedOperation:
         """`root` is the route's base URL, which a model may have left in front of the path."""
@@ -71,12 +71,8 @@ class EndpointFinder:
 
     def reached_by(self, method: str, path: str) -> Iterator[SpecOperation]:
         """Every operation that a server might take this request for, whatever its letter case."""
-        return (
-            operation
-            for reading in paths.readings(path)
-            for operation, _, match in self._matchers
-            if operation.method == method and match(reading) is not None
-        )
+        numbers = (number for reading in paths.readings(path) for number in self._lower_paths.at(reading))
+        return (self._operations[number] for number in numbers if self._operations[number].method == method)
 
     def _by_path(self, text: str, method: str | None, root: str) -> list[NamedOperation]:
         text, _, query = text.partition("?")
@@ -90,14 +86,13 @@ class EndpointFinder:
             f"{text}/",
         )
         for path in dict.fromkeys(tries):
-            matches = [
-                (operation, values)
-                for operation, match, _ in self._matchers
-                if (values := match(path)) is not None
-            ]
-            matches = matches or [
-                (operation, {}) for operation, _, match in self._matchers if _is_template(match(path.lower()))
-            ]
+            # Matched in lower case, a value would be changed, so only a path without values may be.
+            found = self._paths.at(path) or {
+                number: {}
+                for number, values in self._lower_paths.at(path.lower()).items()
+                if not _filled(values)
+            }
+            matches = [(self._operations[number], values) for number, values in found.items()]
             # As on a server, literal text wins over a placeholder.
             ranks = [
                 (operation.method != method, sum(map(len, values.values())), "#" in operation.path)
@@ -122,11 +117,6 @@ class EndpointFinder:
             name[:200], choices, scorer=fuzz.ratio, processor=str.lower, limit=5, score_cutoff=50
         )
         return f" The nearest are {listing(key for _, _, key in matches)}." if matches else ""
-
-
-def _is_template(values: dict[str, str] | None) -> bool:
-    """Matched in lower case, a value would be changed, so only a path without values may be."""
-    return values is not None and not _filled(values)
 
 
 def _filled(values: dict[str, str]) -> dict[str, str]:

@@ -4,7 +4,6 @@ import io
 import pickle
 import re
 from collections import Counter
-from collections.abc import Sequence
 from functools import cached_property
 from typing import Any
 
@@ -13,7 +12,6 @@ from ravensport.specs.explorer.endpoints import EndpointFinder
 from ravensport.specs.explorer.requests import CallableOperation
 from ravensport.specs.explorer.search.index import SearchIndex
 from ravensport.specs.openapi.model import SpecOperation
-from ravensport.specs.openapi.named_schemas import SchemaUses, named_schemas
 from ravensport.specs.openapi.packing import unpack
 from ravensport.specs.openapi.spec import Spec
 
@@ -21,23 +19,18 @@ _SAYS_NOTHING = re.compile(r"apis?|rest|v\d[\w.]*|[\d.-]+|", re.IGNORECASE)
 
 
 class SpecIndex:
-    def __init__(self, spec: Spec, search: SearchIndex, uses: SchemaUses) -> None:
+    def __init__(self, spec: Spec, search: SearchIndex | None = None) -> None:
         self.spec = spec
-        self.search = search
-        self.uses = uses
-        self.schemas = named_schemas(spec)
+        self.schemas = spec.schemas.by_name
+        self.search = search or SearchIndex(spec, self.schemas)
         self.endpoints = EndpointFinder(spec)
-        self.groups = path_groups(spec.operations)
+        self.groups = {operation.key: _group(operation.path) for operation in spec.operations}
         self._callable: dict[str, CallableOperation] = {}
 
     @classmethod
-    def of(cls, spec: Spec) -> "SpecIndex":
-        return cls(spec, *_indexes(spec))
-
-    @classmethod
     def from_prepared(cls, prepared: bytes) -> "SpecIndex":
-        root, search, uses = pickle.load(_InPieces(prepared))
-        return cls(Spec(root), search, uses)
+        root, search = pickle.load(_InPieces(prepared))
+        return cls(Spec(root), search)
 
     @cached_property
     def tags(self) -> Counter[str]:
@@ -52,12 +45,9 @@ class SpecIndex:
 def prepare(packed: bytes) -> bytes:
     """From a stored spec, what `SpecIndex.from_prepared` needs."""
     spec = unpack(packed)
-    return pickle.dumps((spec.references.root, *_indexes(spec)), pickle.HIGHEST_PROTOCOL)
-
-
-def _indexes(spec: Spec) -> tuple[SearchIndex, SchemaUses]:
-    schemas = named_schemas(spec)
-    return SearchIndex(spec, schemas), SchemaUses(spec, schemas)
+    return pickle.dumps(
+        (spec.references.root, SearchIndex(spec, spec.schemas.by_name)), pickle.HIGHEST_PROTOCOL
+    )
 
 
 class _InPieces(io.BytesIO):
@@ -67,16 +57,8 @@ class _InPieces(io.BytesIO):
         return super().read(size)
 
 
-def path_groups(operations: Sequence[SpecOperation]) -> dict[str, str]:
-    """By operation key: `accounts`, or `admin/accounts` for an administrator's."""
-    return {operation.key: _group(operation.path) for operation in operations}
-
-
-def is_admin(operation: SpecOperation, group: str) -> bool:
-    return any(name.lower().partition("/")[0] == "admin" for name in (group, *operation.tags))
-
-
 def _group(path: str) -> str:
+    """By the start of the path: `accounts`, or `admin/accounts` for an administrator's."""
     segments = paths.rewrite(path, lambda name: "").split("/")
     words = [segment.partition(":")[0] for segment in segments if not _SAYS_NOTHING.fullmatch(segment)]
     return "/".join(words[: 2 if words[:1] == ["admin"] else 1]) or "/"

@@ -2,12 +2,13 @@
 
 import re
 from dataclasses import replace
-from typing import Any
+from typing import Any, Literal
 
 from ravensport.model.exchange import media, slots
+from ravensport.model.exchange.bodies import is_form
 from ravensport.model.exchange.encoding import HEADER_NAME
 from ravensport.specs.openapi.model import MediaType, RequestBody, SpecParameter
-from ravensport.specs.openapi.shapes import Shape, Shapes
+from ravensport.specs.openapi.shapes import Shape
 from ravensport.specs.openapi.spec import Spec
 
 CONCRETE_TYPE = re.compile(r"[\w.+-]+/[\w.+-]+(\s*;[ -z]*)?", re.ASCII)
@@ -30,38 +31,52 @@ def is_argument(spec: Spec, parameter: SpecParameter) -> bool:
     return not re.search("[{}]", name)
 
 
-def writable(shape: Shape, shapes: Shapes) -> dict[str, Any]:
-    """The properties that a request may hold."""
-    return {name: node for name, node in shape.properties.items() if not shapes.of(node).read_only}
+class SentBody:
+    """A body in the one of its types that a model can fill best."""
+
+    def __init__(self, spec: Spec, body: RequestBody) -> None:
+        declared, self.content = min(body.contents.items(), key=lambda offer: _rank(spec, *offer))
+        self.shape = spec.shapes.of(self.content.schema)
+        self.merged = _with_fields_of_variants(spec, self.shape)
+        """Its shape, with the fields of its alternatives too."""
+        self.chosen_type = _concrete(declared, self.shape)
+        """As the spec offers it. Of the multipart types, only a form can be sent."""
+        is_multipart = self.chosen_type.lower().startswith("multipart/")
+        self.content_type = media.MULTIPART if is_multipart else self.chosen_type
+        self.files = file_fields(spec, self.content) if is_multipart else set()
+
+    @property
+    def kind(self) -> Literal["form", "json", "text", "bytes"]:
+        if is_form(self.content_type):
+            return "form"
+        if media.is_json(self.content_type):
+            return "json"
+        return "text" if media.is_text(self.content_type) else "bytes"
 
 
-def chosen_content(spec: Spec, body: RequestBody) -> tuple[str, MediaType]:
-    """The one of its types that a model can fill best, as a type that can be sent."""
+def _rank(spec: Spec, content_type: str, content: MediaType) -> int:
+    essence, shape = media.essence(content_type), spec.shapes.of(content.schema)
+    preferences = (
+        essence == media.JSON and not shape.is_binary,
+        essence == "application/merge-patch+json",
+        media.is_json(essence) and not ("json-patch" in essence and shape.is_a("object")),
+        essence == media.MULTIPART and bool(file_fields(spec, content)),
+        essence == media.FORM,
+        essence == media.MULTIPART,
+        "*" in essence,
+        media.is_text(essence),
+        True,
+    )
+    return preferences.index(True)
 
-    def rank(content_type: str) -> int:
-        essence, content = media.essence(content_type), body.contents[content_type]
-        is_object = spec.shapes.of(content.schema).is_a("object")
-        preferences = (
-            essence == media.JSON and not spec.shapes.of(content.schema).is_binary,
-            essence == "application/merge-patch+json",
-            media.is_json(essence) and not ("json-patch" in essence and is_object),
-            essence == media.MULTIPART and bool(file_fields(spec, content)),
-            essence == media.FORM,
-            essence == media.MULTIPART,
-            "*" in essence,
-            media.is_text(essence),
-            True,
-        )
-        return preferences.index(True)
 
-    content_type = min(body.contents, key=rank)
-    content = body.contents[content_type]
-    if not CONCRETE_TYPE.fullmatch(content_type):
-        family = content_type.partition("/")[0]
-        is_bytes = spec.shapes.of(content.schema).is_binary or family in ("image", "audio", "video")
-        guessed = media.BYTES if is_bytes else media.JSON
-        content_type = "text/plain" if family == "text" else guessed
-    return media.MULTIPART if media.essence(content_type) == media.MULTIPART else content_type, content
+def _concrete(content_type: str, shape: Shape) -> str:
+    family = content_type.partition("/")[0]
+    if CONCRETE_TYPE.fullmatch(content_type):
+        return media.MULTIPART if media.essence(content_type) == media.MULTIPART else content_type
+    if family == "text":
+        return "text/plain"
+    return media.BYTES if shape.is_binary or family in ("image", "audio", "video") else media.JSON
 
 
 def file_fields(spec: Spec, content: MediaType) -> set[str]:
@@ -69,14 +84,11 @@ def file_fields(spec: Spec, content: MediaType) -> set[str]:
         shape = spec.shapes.of(node)
         return shape.is_binary or spec.shapes.of(shape.items).is_binary or node == {}
 
-    return {name for name, node in all_fields(spec, content).items() if is_file(node)}
+    fields = _with_fields_of_variants(spec, spec.shapes.of(content.schema)).properties
+    return {name for name, node in fields.items() if is_file(node)}
 
 
-def all_fields(spec: Spec, content: MediaType) -> dict[str, Any]:
-    return with_fields_of_variants(spec, spec.shapes.of(content.schema)).properties
-
-
-def with_fields_of_variants(spec: Spec, shape: Shape) -> Shape:
+def _with_fields_of_variants(spec: Spec, shape: Shape) -> Shape:
     """With every field that one of its alternatives has, required where all of them require it."""
     variants = [spec.shapes.of(variant) for variant in shape.variants]
     if not variants:

@@ -79,7 +79,9 @@ class SpecOperation:
 
 
 @dataclass(frozen=True, slots=True)
-class BrokenOperation:
+class Omission:
+    """An operation that is left out."""
+
     key: str
     reason: str
 

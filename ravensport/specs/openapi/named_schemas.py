@@ -1,15 +1,12 @@
 """A spec's named schemas, and which operations use them."""
 
 from collections import defaultdict, deque
-from collections.abc import Iterable, Iterator, Mapping
-from functools import cached_property
+from collections.abc import Iterable, Iterator
 from typing import Any
-from weakref import WeakKeyDictionary
 
 from ravensport.specs.openapi.model import Flaw, SpecOperation
 from ravensport.specs.openapi.parsing import flag, mapping, sequence, text
-from ravensport.specs.openapi.references import name_of
-from ravensport.specs.openapi.spec import Spec
+from ravensport.specs.openapi.references import References, name_of
 
 _HOLDS_SCHEMAS = frozenset(("items", "prefixItems", "additionalProperties", "allOf", "oneOf", "anyOf"))
 
@@ -17,35 +14,50 @@ _HOLDS_SCHEMAS = frozenset(("items", "prefixItems", "additionalProperties", "all
 class NamedSchemas:
     """Schemas are told apart by `id`, which is also what `Shape.origin` holds."""
 
-    def __init__(self, spec: Spec) -> None:
-        self._references = spec.references
-        root = spec.references.root
+    def __init__(self, references: References, operations: Iterable[SpecOperation]) -> None:
+        self._references = references
+        root = references.root
         declared = mapping(mapping(root.get("components")).get("schemas") or root.get("definitions"))
-        self.schemas = {text(name): node for name, node in declared.items()}
-        self.names = {id(node): name for name, node in self.schemas.items() if isinstance(node, dict)}
+        self.by_name = {text(name): node for name, node in declared.items()}
+        """As written: the declared ones, and those in the spec's other files."""
+        self.names = {id(node): name for name, node in self.by_name.items() if isinstance(node, dict)}
         """Of the schemas that can be looked up."""
         self.targets = {
-            id(node): (name, node) for name, node in self.schemas.items() if id(node) in self.names
+            id(node): (name, node) for name, node in self.by_name.items() if id(node) in self.names
         }
         """Those, and whatever else a `$ref` points to."""
         self._copies: dict[str, int] = defaultdict(lambda: 1)
         self._one_way: set[int] = set()
         self._pending = deque(self.targets)
-        for name, node in list(self.schemas.items()):
+        for name, node in list(self.by_name.items()):
             if len(mapping(node)) == 1 and not text(node.get("$ref", "#")).startswith("#"):
                 self._target(node["$ref"], listed_as=name)
-        self.of_operation = {
-            operation.key: self._reached(_schemas_of(operation)) for operation in spec.operations
-        }
-        self.of_schema: dict[int, set[int]] = {}
+        self._of_operation = {found.key: self._reached(_schemas_of(found)) for found in operations}
+        self._holders: dict[int, list[int]] = defaultdict(list)
         while self._pending:
             origin = self._pending.popleft()
-            self.of_schema[origin] = self._reached([self.targets[origin][1]], origin)
-
-    @cached_property
-    def one_way(self) -> set[int]:
+            for held in self._reached([self.targets[origin][1]], origin):
+                self._holders[held].append(origin)
+        self.one_way = self._with_holders(self._one_way)
         """The schemas that differ between a request and a response, at any depth."""
-        return _closure(self._one_way, _reverse(self.of_schema))
+
+    def uses(self, name: str) -> tuple[list[str], list[str]]:
+        """The keys of the operations that use it directly, and of those that do through other schemas."""
+        own = {origin for origin, its_name in self.names.items() if its_name == name}
+        holders = self._with_holders(own)
+        return (
+            [key for key, used in self._of_operation.items() if used & own],
+            [key for key, used in self._of_operation.items() if used & holders and not used & own],
+        )
+
+    def _with_holders(self, origins: set[int]) -> set[int]:
+        """These, and the schemas that hold one of them at any depth."""
+        reached, pending = set(origins), list(origins)
+        while pending:
+            found = set(self._holders.get(pending.pop(), ())) - reached
+            reached |= found
+            pending += found
+        return reached
 
     def _reached(self, nodes: Iterable[Any], owner: int = 0) -> set[int]:
         """The targets that these schemas lead to without passing through another."""
@@ -78,61 +90,17 @@ class NamedSchemas:
             name = listed_as or name_of(reference) or "schema"
             if not reference.startswith("#"):
                 name = self.names[id(node)] = listed_as or self._distinct(name)
-                self.schemas.setdefault(name, node)
+                self.by_name.setdefault(name, node)
             self.targets[id(node)] = (name, node)
             self._pending.append(id(node))
         return node
 
     def _distinct(self, name: str) -> str:
         candidate = name
-        while candidate in self.schemas:
+        while candidate in self.by_name:
             self._copies[name] += 1
             candidate = f"{name}_{self._copies[name]}"
         return candidate
-
-
-_CATALOGS: WeakKeyDictionary[Spec, NamedSchemas] = WeakKeyDictionary()
-
-
-def catalog_of(spec: Spec) -> NamedSchemas:
-    if spec not in _CATALOGS:
-        _CATALOGS[spec] = NamedSchemas(spec)
-    return _CATALOGS[spec]
-
-
-def named_schemas(spec: Spec) -> dict[str, Any]:
-    """Each name with its schema as written: the declared ones, and those in the spec's other files."""
-    return catalog_of(spec).schemas
-
-
-class SchemaUses:
-    """Holds only names and numbers, so that it can be built in another process."""
-
-    def __init__(self, spec: Spec, schemas: Mapping[str, Any]) -> None:
-        catalog = catalog_of(spec)
-        number = {origin: index for index, origin in enumerate(catalog.targets)}
-        self._keys = list(catalog.of_operation)
-        self._numbers: dict[str, list[int]] = {name: [] for name in schemas}
-        for origin, name in catalog.names.items():
-            self._numbers.setdefault(name, []).append(number[origin])
-        self._holders = _reverse(
-            {number[origin]: [number[other] for other in held] for origin, held in catalog.of_schema.items()}
-        )
-        self._operations = _reverse(
-            {
-                index: [number[other] for other in catalog.of_operation[key]]
-                for index, key in enumerate(self._keys)
-            }
-        )
-
-    def of(self, name: str) -> tuple[list[str], list[str]]:
-        """The keys of the operations that use it directly, and of those that do through other schemas."""
-        own = self._numbers.get(name, [])
-        direct, every = (
-            {index for schema in schemas for index in self._operations.get(schema, ())}
-            for schemas in (own, _closure(own, self._holders))
-        )
-        return [self._keys[at] for at in sorted(direct)], [self._keys[at] for at in sorted(every - direct)]
 
 
 def _schemas_of(operation: SpecOperation) -> Iterator[Any]:
@@ -140,21 +108,3 @@ def _schemas_of(operation: SpecOperation) -> Iterator[Any]:
     for message in (operation.body, *operation.responses.values()):
         if message:
             yield from (content.schema for content in message.contents.values())
-
-
-def _reverse(edges: Mapping[int, Iterable[int]]) -> dict[int, list[int]]:
-    sources: dict[int, list[int]] = {}
-    for source, targets in edges.items():
-        for target in targets:
-            sources.setdefault(target, []).append(source)
-    return sources
-
-
-def _closure(start: Iterable[int], edges: Mapping[int, Iterable[int]]) -> set[int]:
-    reached = set(start)
-    pending = list(reached)
-    while pending:
-        found = set(edges.get(pending.pop(), ())) - reached
-        reached |= found
-        pending += found
-    return reached

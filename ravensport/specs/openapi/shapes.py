@@ -15,7 +15,7 @@ _UPPER_BOUNDS = ("maximum", "exclusiveMaximum", "maxLength", "maxItems", "maxPro
 _MAX_NESTING = 60
 _MAX_CHOICES = 5000
 
-NO_DEFAULT: Any = object()
+_NO_DEFAULT: Any = object()
 
 
 @dataclass(slots=True)
@@ -33,7 +33,7 @@ class Shape:
     format: str = ""
     pattern: str = ""
     enum: list[Any] | None = None
-    default: Any = NO_DEFAULT
+    default: Any = _NO_DEFAULT
     bounds: dict[str, Any] = field(default_factory=dict)
     properties: dict[str, Any] = field(default_factory=dict)
     required: tuple[str, ...] = ()
@@ -49,6 +49,10 @@ class Shape:
     is_only_null: bool = False
     flaw: str = ""
 
+    @property
+    def has_default(self) -> bool:
+        return self.default not in (_NO_DEFAULT, None)
+
     def is_a(self, kind: str) -> bool:
         return self.types == (kind,)
 
@@ -60,6 +64,9 @@ class Shapes:
         self._known: dict[int, tuple[Any, Shape]] = {}
 
     def of(self, node: Any, within: tuple[int, ...] = ()) -> Shape:
+        # Made-up members are shapes already: as schemas, each would be remembered for good.
+        if isinstance(node, Shape):
+            return node
         if not isinstance(node, dict) or id(node) in within:
             return Shape()
         if len(within) > _MAX_NESTING:
@@ -67,6 +74,10 @@ class Shapes:
         if id(node) not in self._known:
             self._known.setdefault(id(node), (node, self._read(node, (*within, id(node)))))
         return self._known[id(node)][1]
+
+    def writable(self, shape: Shape) -> dict[str, Any]:
+        """The properties that a request may hold."""
+        return {name: node for name, node in shape.properties.items() if not self.of(node).read_only}
 
     def possible_types(self, node: Any) -> frozenset[str]:
         """The types that it or one of its variants names. Empty means any."""
@@ -153,7 +164,7 @@ class Shapes:
             format=own.format or part.format,
             pattern=own.pattern or part.pattern,
             enum=_common(own.enum, part.enum),
-            default=part.default if own.default is NO_DEFAULT else own.default,
+            default=part.default if own.default is _NO_DEFAULT else own.default,
             bounds=_tightest(own.bounds, part.bounds),
             properties=own.properties
             | {name: _both(item, own.properties.get(name)) for name, item in part.properties.items()},
@@ -199,7 +210,7 @@ def _own_shape(node: dict[str, Any]) -> Shape:
         enum=[choice for choice in enum if choice is not None]
         if enum and len(enum) <= _MAX_CHOICES
         else None,
-        default=node.get("default", NO_DEFAULT),
+        default=node.get("default", _NO_DEFAULT),
         bounds=_bounds(node),
         properties=properties,
         required=tuple(dict.fromkeys(texts(sequence(node.get("required"))) + required_inside)),

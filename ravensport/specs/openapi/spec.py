@@ -1,13 +1,15 @@
 """A whole spec. A flaw in one operation costs that operation alone."""
 
 from collections.abc import Iterator
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
 from ravensport.model.documents.text import read_text
 from ravensport.model.stored_spec import MAX_SPEC_BYTES, too_large
 from ravensport.specs.openapi import swagger
-from ravensport.specs.openapi.model import BrokenOperation, Flaw, SecurityScheme, SpecOperation
+from ravensport.specs.openapi.model import Flaw, Omission, SecurityScheme, SpecOperation
+from ravensport.specs.openapi.named_schemas import NamedSchemas
 from ravensport.specs.openapi.operations import OperationReader
 from ravensport.specs.openapi.parsing import mapping, parse_spec, text
 from ravensport.specs.openapi.references import References
@@ -28,7 +30,7 @@ class Spec:
         self.security_schemes = {scheme.name: scheme for scheme in self._security_schemes(root)}
         self.credential_slots = frozenset(scheme.slot for scheme in self.security_schemes.values())
         self.operations: list[SpecOperation] = []
-        self.broken: list[BrokenOperation] = []
+        self.broken: list[Omission] = []
         reader = OperationReader(self.references, self.shapes)
         self.servers = reader.servers
         written = []
@@ -39,7 +41,7 @@ class Spec:
             try:
                 self.operations.append(reader.read(method, path, item, node))
             except Flaw as flaw:
-                self.broken.append(BrokenOperation(f"{method} {path}", str(flaw)))
+                self.broken.append(Omission(f"{method} {path}", str(flaw)))
 
     @classmethod
     def from_text(cls, source: str) -> "Spec":
@@ -50,13 +52,17 @@ class Spec:
     def from_file(cls, path: Path) -> "Spec":
         return cls(parse_spec(read_text(path, MAX_SPEC_BYTES, too_large())), path)
 
+    @cached_property
+    def schemas(self) -> NamedSchemas:
+        return NamedSchemas(self.references, self.operations)
+
     def _written_operations(self, root: dict[str, Any]) -> Iterator[tuple[str, str, dict[str, Any], Any]]:
         """Each one's method, path, path item and object."""
         for path, written in mapping(root.get("paths")).items():
             try:
                 item = {} if path.startswith("x-") else self.references.resolve(written)
             except Flaw as flaw:
-                self.broken.append(BrokenOperation(text(path), str(flaw)))
+                self.broken.append(Omission(text(path), str(flaw)))
                 continue
             nodes = {name: node for name, node in item.items() if name.lower() in _METHODS}
             for name, node in (nodes | mapping(item.get("additionalOperations"))).items():

@@ -1,12 +1,10 @@
 import json
-import pickle
 
 import pytest
 
 from ravensport.model.exchange.request import CallRefused
 from ravensport.specs.explorer.views.endpoint import render_endpoint
 from ravensport.specs.explorer.views.schema import render_schema
-from ravensport.specs.openapi.named_schemas import SchemaUses, named_schemas
 from ravensport.specs.openapi.spec import Spec
 
 STRING = {"type": "string"}
@@ -36,9 +34,7 @@ def endpoint(spec, depth=3, mode="outline", max_chars=40_000):
 
 
 def schema(spec, name, path="", depth=3, mode="outline", max_chars=40_000):
-    schemas = named_schemas(spec)
-    uses = SchemaUses(spec, schemas)
-    return render_schema(spec, schemas, uses, name, path=path, depth=depth, mode=mode, max_chars=max_chars)
+    return render_schema(spec, name, path=path, depth=depth, mode=mode, max_chars=max_chars)
 
 
 PETS = spec_of(
@@ -257,8 +253,7 @@ def test_schemas_in_other_files_get_distinct_names(tmp_path):
     for name, value in files.items():
         (tmp_path / name).write_text(json.dumps(value))
     spec = Spec.from_file(tmp_path / "api.json")
-    uses = pickle.loads(pickle.dumps(SchemaUses(spec, named_schemas(spec))))
-    assert {name: uses.of(name) for name in named_schemas(spec)} == dict.fromkeys(
+    assert {name: spec.schemas.uses(name) for name in spec.schemas.by_name} == dict.fromkeys(
         ("Plaything", "Pet", "Pet_2"), (["POST /pets"], [])
     )
     shown = json.loads(endpoint(spec, depth=1, mode="json"))["body"]["schema"]["properties"]

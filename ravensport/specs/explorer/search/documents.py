@@ -142,10 +142,6 @@ class Profile:
     deprecated: bool
 
 
-def read_profiles(operations: Sequence[SpecOperation], shapes: Shapes) -> list[Profile]:
-    return [_profile(operation, _returns_array(operation, shapes)) for operation in operations]
-
-
 def api_words(spec: Spec, profiles: Sequence[Profile]) -> ApiWords:
     in_paths = Counter(term for profile in profiles for term in profile.path)
     names = " ".join([spec.title, *_HOST.findall(" ".join(spec.servers))])
@@ -154,7 +150,7 @@ def api_words(spec: Spec, profiles: Sequence[Profile]) -> ApiWords:
     return ApiWords(name, frozenset(in_paths))
 
 
-def _profile(operation: SpecOperation, returns_array: bool) -> Profile:
+def read_profile(operation: SpecOperation, shapes: Shapes) -> Profile:
     segments, resource = _segments(operation), words(_resource(operation))
     title = words(_title(operation)) or words(operation.operation_id)
     path = [word for segment in segments for word in words(segment) if not _FILLER.fullmatch(word)]
@@ -170,7 +166,7 @@ def _profile(operation: SpecOperation, returns_array: bool) -> Profile:
         owners=tuple(dict.fromkeys(owners)),
         finds=tuple(stem(word) for word in path if word not in lexicon.LOOKUP_WORDS) if is_lookup else None,
         spellings=frozenset(title + path),
-        is_many=(returns_array and Action.READ in actions)
+        is_many=(Action.READ in actions and _returns_array(operation, shapes))
         or not lexicon.MANY_WORDS.isdisjoint(title[:1])
         or (not is_item and any(map(is_plural, resource))),
         depth=len(segments),

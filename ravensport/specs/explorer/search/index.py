@@ -17,14 +17,16 @@ from ravensport.specs.explorer.search.documents import (
     SCHEMA_WEIGHTS,
     DocumentReader,
     api_words,
-    read_profiles,
+    read_profile,
 )
 from ravensport.specs.explorer.search.postings import Postings
 from ravensport.specs.explorer.search.query import MAX_QUERY, ApiWords, Query, read_query
 from ravensport.specs.explorer.search.ranking import Ranker, with_lookups, word_scores
 from ravensport.specs.explorer.search.words import stem, stems, terms, words
 from ravensport.specs.openapi.model import SpecOperation
+from ravensport.specs.openapi.path_table import PathTable
 from ravensport.specs.openapi.spec import Spec
+from ravensport.specs.prose import one_line
 
 _MAX_EXACT = 2400
 _CUT_OFF = 0.3
@@ -47,10 +49,10 @@ class SearchIndex:
     def __init__(self, spec: Spec, schemas: Mapping[str, Any]) -> None:
         reader = DocumentReader(spec.shapes)
         self._keys = [operation.key for operation in spec.operations]
-        self._profiles = read_profiles(spec.operations, spec.shapes)
+        self._profiles = [read_profile(operation, spec.shapes) for operation in spec.operations]
         self._lookups = [number for number, found in enumerate(self._profiles) if found.finds is not None]
         self._api = api_words(spec, self._profiles)
-        self._exact = ExactNames(spec.operations)
+        self._exact = _ExactNames(spec.operations)
         self._endpoints = Postings(list(map(reader.endpoint, spec.operations)), ENDPOINT_WEIGHTS)
         self._ranker = Ranker(self._profiles, self._endpoints)
         self._schema_names = list(schemas)
@@ -136,48 +138,32 @@ def _hits(
     ]
 
 
-class ExactNames:
+class _ExactNames:
     """Operations that a query names outright: by key, path, filled-in path or operationId."""
 
     def __init__(self, operations: Sequence[SpecOperation]) -> None:
-        self._routes = [(operation.method.lower(), operation.path.lower()) for operation in operations]
-        self._spanning = [
-            frozenset(parameter.name.lower() for parameter in operation.parameters if parameter.keeps_slashes)
-            for operation in operations
-        ]
+        self._methods = [operation.method.lower() for operation in operations]
+        rows = ((paths.without_suffix(found.path).rstrip("/"), found) for found in operations)
+        self._paths = PathTable(rows, in_lower_case=True)
         self._named: dict[str, list[int]] = defaultdict(list)
-        self._by_opening: dict[str, list[int]] = defaultdict(list)
-        self._literals: list[list[str]] = []
         for number, operation in enumerate(operations):
             for name in {operation.key, operation.path, operation.operation_id}:
                 for spelling in {name, name.lower()}:
                     self._named[spelling].append(number)
-            template = paths.rewrite(operation.path.lower(), lambda _: "\0", str)
-            self._literals.append(template.rstrip("/").split("\0"))
-            self._by_opening[template.partition("\0")[0].rstrip("/")].append(number)
 
     def find(self, query: str) -> list[int]:
-        query = " ".join(query.split())
+        query = one_line(query)
         return self._named.get(query) or self._named.get(query.lower()) or self._filled_in(query.lower())
 
     def _filled_in(self, query: str) -> list[int]:
         request = _REQUEST.fullmatch(query)
         if not request or "/" not in request[2]:
             return []
-        method, path = request[1], "/" + request[2].strip("/")
         fitting = {
-            number: sum(map(len, self._literals[number]))
-            for opening, numbers in self._by_opening.items()
-            if path.startswith(opening)
-            for number in numbers
-            if method in (None, self._routes[number][0]) and self._fits(number, path)
+            number: sum(map(len, self._paths.literals[number]))
+            for number in self._paths.at("/" + request[2].strip("/"))
+            if request[1] in (None, self._methods[number])
         }
         # /users/me is more itself than a /users/{id}.
         most = max(fitting.values(), default=0)
-        return sorted(number for number, literal in fitting.items() if literal == most)
-
-    def _fits(self, number: int, path: str) -> bool:
-        if not all(literal in path for literal in self._literals[number]):
-            return False
-        template = paths.without_suffix(self._routes[number][1]).rstrip("/") or "/"
-        return paths.matcher(template, self._spanning[number])(path) is not None
+        return [number for number, literal in fitting.items() if literal == most]

@@ -66,10 +66,9 @@ class Postings:
                     frequencies[term] += weight * math.sqrt(count)
             for term, frequency in frequencies.items():
                 strengths[term][number] = frequency / (frequency + _SATURATION)
-        code = "H" if self._count < 2**16 else "I"
-        self._only_in_fields = {term: array(code, found) for term, found in only_in_fields.items()}
+        self._only_in_fields = {term: array("I", found) for term, found in only_in_fields.items()}
         for term, by_document in strengths.items():
-            self._documents[term] = array(code, by_document)
+            self._documents[term] = array("I", by_document)
             self._strengths[term] = bytes(math.ceil(strength * 255) for strength in by_document.values())
             # A passing mention counts as only part of a document.
             self._rarity[term] = math.log(1 + self._count / (1 + sum(by_document.values())))
@@ -85,11 +84,6 @@ class Postings:
         best: dict[int, float] = {}
         for term in sorted(alternatives, key=lambda term: -len(self._documents[term])):
             scale = alternatives[term] / 255
-            if not best:
-                best = dict(
-                    zip(self._documents[term], map(scale.__mul__, self._strengths[term]), strict=True)
-                )
-                continue
             for number, strength in zip(self._documents[term], self._strengths[term], strict=True):
                 if (score := strength * scale) > best.get(number, 0):
                     best[number] = score
@@ -121,12 +115,7 @@ class Spellings:
 
     def __init__(self, written: Iterable[str]) -> None:
         self._sorted = sorted(written)
-        self._near_length: dict[int, list[str]] = defaultdict(list)
-        for word in {*self._sorted, *map(stem, self._sorted)}:
-            for change in (-1, 0, 1):
-                self._near_length[len(word) + change].append(word)
-        for near in self._near_length.values():
-            near.sort()
+        self._with_stems = sorted({*self._sorted, *map(stem, self._sorted)})
 
     def completions(self, prefix: str) -> list[str]:
         """The shortest first."""
@@ -138,11 +127,7 @@ class Spellings:
             other
             for spelling in dict.fromkeys([word, stem(word)])
             for other, _, _ in process.extract(
-                spelling,
-                self._near_length.get(len(spelling), ()),
-                scorer=OSA.distance,
-                score_cutoff=1,
-                limit=_MAX_CORRECTIONS,
+                spelling, self._with_stems, scorer=OSA.distance, score_cutoff=1, limit=_MAX_CORRECTIONS
             )
         ]
         return [*found, *map(stem, found)]

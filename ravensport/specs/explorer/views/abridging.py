@@ -7,6 +7,7 @@ lists bare field names, and `moreFields`, `moreValues` and `moreVariants` count 
 import re
 from collections import deque
 from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from typing import Any, Literal
 
@@ -14,9 +15,8 @@ from ravensport.model.exchange.encoding import as_json
 from ravensport.model.exchange.request import CallRefused
 from ravensport.model.manifest.schemas import Schema
 from ravensport.specs.explorer.views.outline import outline
-from ravensport.specs.explorer.views.payloads import Direction, fields_of, shape_of
-from ravensport.specs.openapi.named_schemas import catalog_of
-from ravensport.specs.openapi.shapes import NO_DEFAULT, Shape
+from ravensport.specs.explorer.views.payloads import Direction, fields_of
+from ravensport.specs.openapi.shapes import Shape
 from ravensport.specs.openapi.spec import Spec
 from ravensport.specs.prose import brief, is_showable
 
@@ -57,43 +57,57 @@ class TooLarge(Exception):
     pass
 
 
-class Abridger:
+@dataclass(slots=True)
+class Room:
+    """Writing stops as soon as its text is sure not to fit, which bounds the work."""
+
+    left: int
+
+    def spend(self, characters: int) -> None:
+        self.left -= characters
+        if self.left < 0:
+            raise TooLarge
+
+
+class Abridgement:
     """Works breadth first, so that a named schema is spelled out once, where it is nearest the top."""
 
     def __init__(
         self, spec: Spec, direction: Direction, detail: ViewDetail, room: int, shown: Iterable[int] = ()
     ) -> None:
         self._spec = spec
-        self._names = catalog_of(spec).names
         self._direction = direction
-        self._detail = detail
-        self._room = room
+        self.detail = detail
+        self._room = Room(room)
         self._pending: deque[tuple[Schema, Shape, int, int]] = deque()
+        self.schemas: dict[str, Schema] = {}
+        self.size = 0
         self.shown = set(shown)
         self.is_cut = False
         """Whether more depth would have shown more."""
 
-    def abridge(self, shape: Shape) -> Schema:
-        """Raises `TooLarge` as soon as it is sure not to fit the room, which bounds the work."""
-        root: Schema = {}
-        self._pending.append((root, shape, 0, 0))
+    def add(self, key: str, shape: Shape, mode: Mode) -> None:
+        """Raises `TooLarge`."""
+        schema = self.schemas[key] = {}
+        self._pending.append((schema, shape, 0, 0))
         while self._pending:
             self._fill(*self._pending.popleft())
-        return root
+        self.size += len(outline(schema) if mode == "outline" else as_json(schema))
 
-    def _spend(self, characters: int) -> None:
-        self._room -= characters
-        if self._room < 0:
-            raise TooLarge
+    def shortfall(self, asked_depth: int) -> str:
+        """How it falls short of the depth that was asked for, if it does."""
+        if self.is_cut and not self.detail.has_types:
+            return f"to depth {self.detail.depth}, where fields are only named"
+        return f"to depth {self.detail.depth}" if self.is_cut and self.detail.depth < asked_depth else ""
 
     def _fill(self, schema: Schema, shape: Shape, level: int, wrappers: int) -> None:
-        name = self._names.get(shape.origin) if _is_worth_a_name(shape) else None
-        is_too_deep = wrappers > _MAX_WRAPPERS or (level >= self._detail.depth and bool(shape.properties))
+        name = self._spec.schemas.names.get(shape.origin) if _is_worth_a_name(shape) else None
+        is_too_deep = wrappers > _MAX_WRAPPERS or (level >= self.detail.depth and bool(shape.properties))
         # A long list of named alternatives says no more than its own name.
-        is_too_deep |= bool(name and level >= self._detail.depth and len(shape.variants) > _SHORT_ENUM)
+        is_too_deep |= bool(name and level >= self.detail.depth and len(shape.variants) > _SHORT_ENUM)
         if name and (shape.origin in self.shown or is_too_deep):
             schema["$ref"] = name
-            self._spend(len(name))
+            self._room.spend(len(name))
             self.is_cut |= shape.origin not in self.shown
         elif is_too_deep:
             schema |= _types(shape) | ({"moreFields": len(shape.properties)} if shape.properties else {})
@@ -109,13 +123,13 @@ class Abridger:
     def _values(self, shape: Shape) -> Schema:
         facts: Schema = {}
         if shape.enum:
-            choices = [choice for choice in shape.enum[: self._detail.choices] if is_showable(choice)]
-            self._spend(sum(len(str(choice)) for choice in choices))
+            choices = [choice for choice in shape.enum[: self.detail.choices] if is_showable(choice)]
+            self._room.spend(sum(len(str(choice)) for choice in choices))
             facts |= {"enum": choices} if choices else {}
             return facts | ({"moreValues": more} if (more := len(shape.enum) - len(choices)) else {})
         if form := "binary" if shape.is_binary else brief(shape.format, 40) or _pattern_name(shape.pattern):
             facts["format"] = form
-        if self._detail.has_constraints:
+        if self.detail.has_constraints:
             if shape.pattern and not form and is_showable(shape.pattern):
                 facts["pattern"] = shape.pattern
             facts |= {key: bound for key, bound in shape.bounds.items() if _is_telling(shape, key, bound)}
@@ -125,11 +139,7 @@ class Abridger:
         remarks: Schema = {}
         if shape.nullable or shape.is_only_null:
             remarks["nullable"] = True
-        if (
-            self._detail.has_constraints
-            and shape.default not in (NO_DEFAULT, None)
-            and is_showable(shape.default)
-        ):
+        if self.detail.has_constraints and shape.has_default and is_showable(shape.default):
             remarks["default"] = shape.default
         if shape.deprecated:
             remarks["deprecated"] = True
@@ -137,15 +147,15 @@ class Abridger:
             remarks["readOnly" if shape.read_only else "writeOnly"] = True
         if shape.flaw:
             remarks["unreadable"] = brief(shape.flaw, 200)
-        limit = self._detail.prose if level == 1 else self._detail.nested_prose
+        limit = self.detail.prose if level == 1 else self.detail.nested_prose
         if level and not wrappers and limit and (description := brief(self._description(shape), limit)):
-            self._spend(len(description))
+            self._room.spend(len(description))
             remarks["description"] = description
         return remarks
 
     def _description(self, shape: Shape) -> str:
         """Some specs describe a field on one of its alternatives."""
-        inline = (shape_of(self._spec, variant) for variant in shape.variants[:_SHORT_ENUM])
+        inline = (self._spec.shapes.of(variant) for variant in shape.variants[:_SHORT_ENUM])
         return shape.description or next(
             (one.description for one in inline if one.description and not one.name), ""
         )
@@ -153,7 +163,7 @@ class Abridger:
     def _members(self, schema: Schema, shape: Shape, level: int, wrappers: int) -> None:
         def wrapped(member: Any) -> Schema:
             inner: Schema = {}
-            self._pending.appendleft((inner, shape_of(self._spec, member), level, wrappers + 1))
+            self._pending.appendleft((inner, self._spec.shapes.of(member), level, wrappers + 1))
             return inner
 
         if shape.properties or (shape.required and (not shape.types or "object" in shape.types)):
@@ -165,8 +175,8 @@ class Abridger:
         elif shape.additional and shape.properties:
             schema["additionalProperties"] = {}
         if shape.variants:
-            variants = shape.variants[: self._detail.width]
-            self._spend(3 * len(variants))
+            variants = shape.variants[: self.detail.width]
+            self._room.spend(3 * len(variants))
             # Each goes to the front of the queue, so the first goes in last.
             if variants:
                 schema["anyOf"] = [wrapped(variant) for variant in reversed(variants)][::-1]
@@ -175,10 +185,10 @@ class Abridger:
 
     def _fields(self, shape: Shape, level: int) -> Schema:
         fields, required = fields_of(self._spec, shape, self._direction), set(shape.required)
-        kept = set(sorted(fields, key=lambda name: name not in required)[: self._detail.width])
+        kept = set(sorted(fields, key=lambda name: name not in required)[: self.detail.width])
         names = [name for name in fields if name in kept]
-        has_types = self._detail.has_types or level < self._detail.depth
-        self._spend(sum(map(len, names)) + len(names) * (_LEAST_FIELD if has_types else 2))
+        has_types = self.detail.has_types or level < self.detail.depth
+        self._room.spend(sum(map(len, names)) + len(names) * (_LEAST_FIELD if has_types else 2))
         schema: Schema = {}
         if has_types:
             schema["properties"] = {name: {} for name in names}
@@ -217,15 +227,6 @@ def _is_telling(shape: Shape, keyword: str, bound: Any) -> bool:
     )
 
 
-@dataclass(frozen=True, slots=True)
-class Fitted:
-    schemas: dict[str, Schema]
-    detail: ViewDetail
-    size: int
-    shown: set[int]
-    is_cut: bool
-
-
 def fit(
     spec: Spec,
     shapes: Mapping[str, Shape],
@@ -233,19 +234,15 @@ def fit(
     attempts: Iterable[tuple[ViewDetail, int]],
     mode: Mode,
     shown: Iterable[int] = (),
-) -> Fitted | None:
+) -> Abridgement | None:
     """The first attempt whose text is within the room that it is paired with."""
     for detail, room in attempts:
-        abridger = Abridger(spec, direction, detail, room, shown)
-        try:
-            schemas = {key: abridger.abridge(shape) for key, shape in shapes.items()}
-        except TooLarge:
-            continue
-        size = sum(
-            len(outline(schema) if mode == "outline" else as_json(schema)) for schema in schemas.values()
-        )
-        if size <= room:
-            return Fitted(schemas, detail, size, abridger.shown, abridger.is_cut)
+        with suppress(TooLarge):
+            abridged = Abridgement(spec, direction, detail, room, shown)
+            for key, shape in shapes.items():
+                abridged.add(key, shape, mode)
+            if abridged.size <= room:
+                return abridged
     return None
 
 
@@ -260,13 +257,6 @@ def last_resorts() -> Sequence[ViewDetail]:
         ViewDetail(1, width=width, choices=min(width // 10, 20)) for width in (1000, 300, 100, 30, 10, 3)
     ]
     return [ViewDetail(1), *narrow, ViewDetail(0, width=0, choices=0, has_constraints=False)]
-
-
-def shortened(asked: int, detail: ViewDetail) -> str:
-    """How an answer falls short of the depth that was asked for, if it does."""
-    if not detail.has_types:
-        return f"to depth {detail.depth}, where fields are only named"
-    return f"to depth {detail.depth}" if detail.depth < asked else ""
 
 
 def over_the_cap(max_chars: int) -> CallRefused:

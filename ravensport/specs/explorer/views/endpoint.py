@@ -10,19 +10,17 @@ from ravensport.model.exchange.encoding import as_json
 from ravensport.model.problems import shorten
 from ravensport.specs.explorer.views import payloads
 from ravensport.specs.explorer.views.abridging import (
-    Fitted,
+    Abridgement,
     Mode,
     ViewDetail,
     fit,
     last_resorts,
     over_the_cap,
     shallower,
-    shortened,
 )
 from ravensport.specs.explorer.views.outline import label, outline
 from ravensport.specs.explorer.views.payloads import Payload
 from ravensport.specs.openapi.model import SpecOperation
-from ravensport.specs.openapi.named_schemas import catalog_of
 from ravensport.specs.openapi.spec import Spec
 from ravensport.specs.prose import brief, one_line
 
@@ -72,7 +70,7 @@ def render_endpoint(
     request = fit(spec, sent, "request", _request_details(depth, prose, share, room - reserved), mode)
     if not request:
         raise over_the_cap(max_chars)
-    alike = request.shown - catalog_of(spec).one_way
+    alike = request.shown - spec.schemas.one_way
     response = fit(
         spec, received, "response", _response_details(depth, prose, share, room - request.size), mode, alike
     )
@@ -135,7 +133,7 @@ def _payload(payload: Payload, prose: float) -> Facts:
 def _errors(spec: Spec, operation: SpecOperation, prose: float) -> dict[str, Facts]:
     errors = {}
     for status, failure in list(payloads.failures(spec, operation).items())[:_MAX_STATUSES]:
-        name = catalog_of(spec).names.get(failure.shape.origin) if failure.shape else None
+        name = spec.schemas.names.get(failure.shape.origin) if failure.shape else None
         description = brief(failure.description, int(prose))
         errors[status] = ({"description": description} if description else {}) | (
             {"schema": {"$ref": name}} if name else {}
@@ -143,11 +141,11 @@ def _errors(spec: Spec, operation: SpecOperation, prose: float) -> dict[str, Fac
     return errors
 
 
-def _note(depth: int, request: Fitted, response: Fitted) -> str:
+def _note(depth: int, request: Abridgement, response: Abridgement) -> str:
     notes = []
-    if request.is_cut and (how := shortened(depth, request.detail)):
+    if how := request.shortfall(depth):
         notes.append(f"To fit the response cap, the request is shown {how}.")
-    if response.is_cut and (how := shortened(depth, response.detail)):
+    if how := response.shortfall(depth):
         notes.append(f"Response shown {how}.")
     if request.is_cut or response.is_cut:
         notes.append("For more, use api_schema on a name, or a greater depth.")

@@ -4,16 +4,8 @@ from dataclasses import dataclass, replace
 from typing import Any, Literal
 
 from ravensport.model.exchange import media
-from ravensport.model.exchange.bodies import is_form
 from ravensport.model.exchange.request import SAFE_METHODS
-from ravensport.specs.openapi.inputs import (
-    chosen_content,
-    file_fields,
-    filename_field,
-    is_api_key,
-    is_argument,
-    with_fields_of_variants,
-)
+from ravensport.specs.openapi.inputs import SentBody, filename_field, is_api_key, is_argument
 from ravensport.specs.openapi.model import Response, SpecOperation
 from ravensport.specs.openapi.shapes import Shape
 from ravensport.specs.openapi.spec import Spec
@@ -34,15 +26,10 @@ class Payload:
     """The shape describes a document that travels as one string, such as XML."""
 
 
-def shape_of(spec: Spec, member: Any) -> Shape:
-    """Made-up members are shapes already: as schemas, the spec would remember each one for good."""
-    return member if isinstance(member, Shape) else spec.shapes.of(member)
-
-
 def fields_of(spec: Spec, shape: Shape, direction: Direction) -> dict[str, Shape]:
     """The fields that travel in this direction, with those that are required but never described."""
     members = shape.properties | {name: None for name in shape.required if name not in shape.properties}
-    fields = ((name, shape_of(spec, member)) for name, member in members.items())
+    fields = ((name, spec.shapes.of(member)) for name, member in members.items())
     return {
         name: field
         for name, field in fields
@@ -78,27 +65,25 @@ def parameter_groups(spec: Spec, operation: SpecOperation) -> dict[str, Shape]:
 def request_body(spec: Spec, operation: SpecOperation) -> Payload | None:
     if not operation.body or operation.method in SAFE_METHODS:
         return None
-    content_type, content = chosen_content(spec, operation.body)
-    shape, description = spec.shapes.of(content.schema), operation.body.description
-    if media.essence(content_type).startswith("multipart/"):
-        return Payload(media.MULTIPART, _as_given(spec, shape, file_fields(spec, content)), description)
-    if is_form(content_type) or media.is_json(content_type):
-        given = _as_given(spec, shape, set()) if is_form(content_type) else shape
-        return Payload(content_type, Shape() if shape.is_binary else given, description)
-    if not media.is_text(content_type):
+    sent = SentBody(spec, operation.body)
+    shape, content_type, description = sent.shape, sent.content_type, operation.body.description
+    if sent.kind == "bytes":
         return Payload(content_type, _BASE64, description or shape.description)
-    if shape.is_binary or not shape.types:
-        shape = Shape(types=("string",), description=shape.description)
-    return Payload(content_type, shape, description, is_text=not shape.is_a("string"))
+    if sent.kind == "text":
+        if shape.is_binary or not shape.types:
+            shape = Shape(types=("string",), description=shape.description)
+        return Payload(content_type, shape, description, is_text=not shape.is_a("string"))
+    if shape.is_binary and content_type != media.MULTIPART:
+        return Payload(content_type, Shape(), description)
+    return Payload(content_type, _as_given(spec, sent) if sent.kind == "form" else shape, description)
 
 
-def _as_given(spec: Spec, form: Shape, files: set[str]) -> Shape:
+def _as_given(spec: Spec, sent: SentBody) -> Shape:
     """A form as a call gives it: each file in base64 beside its name, and no API key."""
-    if not files <= form.properties.keys():
-        form = replace(with_fields_of_variants(spec, form), variants=())
+    form = sent.shape if sent.files <= sent.shape.properties.keys() else replace(sent.merged, variants=())
     fields: dict[str, Any] = {}
     for name, node in form.properties.items():
-        if name in files:
+        if name in sent.files:
             field = spec.shapes.of(node)
             one_file = replace(_BASE64, description=field.description)
             fields[name] = replace(field, items=_BASE64, origin=0) if field.is_a("array") else one_file

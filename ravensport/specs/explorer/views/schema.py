@@ -16,10 +16,8 @@ from ravensport.specs.explorer.views.abridging import (
     last_resorts,
     over_the_cap,
     shallower,
-    shortened,
 )
 from ravensport.specs.explorer.views.outline import label, outline
-from ravensport.specs.openapi.named_schemas import SchemaUses
 from ravensport.specs.openapi.shapes import Shape
 from ravensport.specs.openapi.spec import Spec
 from ravensport.specs.prose import brief, one_line
@@ -31,30 +29,21 @@ _ROOM_FOR_NOTES = 120
 _WORDY = 6000
 
 
-def render_schema(
-    spec: Spec,
-    schemas: Mapping[str, Any],
-    uses: SchemaUses,
-    name: str,
-    *,
-    path: str,
-    depth: int,
-    mode: Mode,
-    max_chars: int,
-) -> str:
+def render_schema(spec: Spec, name: str, *, path: str, depth: int, mode: Mode, max_chars: int) -> str:
+    schemas = spec.schemas.by_name
     write = as_json if mode == "json" else _as_text
     name = _find(schemas, name)
     shape, steps = _descend(spec, spec.shapes.of(schemas[name]), name, path)
     facts: dict[str, Any] = {"name": name, "path": ".".join(steps)}
     facts["description"] = brief(shape.description, min(2000, max_chars // 8))
     facts = {key: value for key, value in facts.items() if value or key == "name"}
-    facts |= {"schema": {}, "usedBy": _used_by(uses, name, min(_MAX_USES, max_chars // 800))}
+    facts |= {"schema": {}, "usedBy": _used_by(spec, name, min(_MAX_USES, max_chars // 800))}
     room = max_chars - len(write(facts)) - _ROOM_FOR_NOTES
     fitted = fit(spec, {"": shape}, "both", _details(spec, shape, depth, room), mode)
     if not fitted:
         raise over_the_cap(max_chars)
     facts["schema"] = fitted.schemas[""]
-    if fitted.is_cut and (how := shortened(depth, fitted.detail)):
+    if how := fitted.shortfall(depth):
         facts["note"] = f"Shown {how} to fit the response cap. Give a path to see one field."
     return write(facts)
 
@@ -156,8 +145,8 @@ def _fields_within(spec: Spec, shape: Shape) -> dict[str, dict[int, Any]]:
     return fields
 
 
-def _used_by(uses: SchemaUses, name: str, limit: int) -> dict[str, Any]:
-    direct, indirect = uses.of(name)
+def _used_by(spec: Spec, name: str, limit: int) -> dict[str, Any]:
+    direct, indirect = spec.schemas.uses(name)
     return {
         kind: {"count": len(keys), "endpoints": [shorten(key, 300) for key in keys[:shown]]}
         for kind, keys, shown in (("directly", direct, limit), ("indirectly", indirect, (limit + 1) // 2))

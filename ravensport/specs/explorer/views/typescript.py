@@ -9,11 +9,10 @@ from ravensport.model.exchange import media
 from ravensport.model.exchange.request import CallRefused
 from ravensport.model.problems import listing, shorten
 from ravensport.specs.explorer.views import payloads
-from ravensport.specs.explorer.views.abridging import TooLarge, over_the_cap
-from ravensport.specs.explorer.views.payloads import Direction, Payload, fields_of, shape_of
+from ravensport.specs.explorer.views.abridging import Room, TooLarge, over_the_cap
+from ravensport.specs.explorer.views.payloads import Direction, Payload, fields_of
 from ravensport.specs.openapi.model import SpecOperation
-from ravensport.specs.openapi.named_schemas import catalog_of
-from ravensport.specs.openapi.shapes import NO_DEFAULT, Shape
+from ravensport.specs.openapi.shapes import Shape
 from ravensport.specs.openapi.spec import Spec
 from ravensport.specs.prose import brief, is_showable, one_line, quoted
 
@@ -140,7 +139,6 @@ class _Module:
         self, spec: Spec, style: _TypeStyle, names: _TypeNames, room: int, may_leave_unknown: bool
     ) -> None:
         self._spec = spec
-        self._catalog = catalog_of(spec)
         self._style = style
         self._names = names
         self._room = room
@@ -168,7 +166,7 @@ class _Module:
 
     def _define(self, name: str) -> str | None:
         origin, direction = self._mentioned[name]
-        shape = self._spec.shapes.of(self._catalog.targets[origin][1])
+        shape = self._spec.shapes.of(self._spec.schemas.targets[origin][1])
         try:
             return self._declare(name, shape, direction, is_definition=True)
         except TooLarge:
@@ -181,10 +179,13 @@ class _Module:
 
         def name_for(origin: int) -> str:
             # A schema with read-only or write-only fields is one type in a request and another in a response.
-            key: tuple[int, Direction] = (origin, direction if origin in self._catalog.one_way else "both")
+            key: tuple[int, Direction] = (
+                origin,
+                direction if origin in self._spec.schemas.one_way else "both",
+            )
             if key not in self._claimed:
                 suffix = "Input" if key[1] == "request" else ""
-                self._claimed[key] = self._names.claim(self._catalog.targets[origin][0], suffix)
+                self._claimed[key] = self._names.claim(self._spec.schemas.targets[origin][0], suffix)
             if self._claimed[key] not in self._mentioned:
                 new[self._claimed[key]] = key
             return self._claimed[key]
@@ -213,10 +214,10 @@ class _TypeWriter:
         self, spec: Spec, direction: Direction, style: _TypeStyle, room: int, name_for: Callable[[int], str]
     ) -> None:
         self._spec = spec
-        self._targets = catalog_of(spec).targets
+        self._targets = spec.schemas.targets
         self._direction = direction
         self._style = style
-        self._room = room
+        self._room = Room(room)
         self._name_for = name_for
         self._prose = style.prose
         self._unfolded: set[int] = set()
@@ -231,14 +232,9 @@ class _TypeWriter:
         comment = self._comment(shape, "") if is_definition or shape.origin not in self._targets else ""
         return f"{comment}export type {name} = {_union(options)};\n"
 
-    def _spend(self, characters: int) -> None:
-        self._room -= characters
-        if self._room < 0:
-            raise TooLarge
-
     def _options(self, shape: Shape, level: int, wrappers: int, *, is_guarded: bool = False) -> list[str]:
         """The members of a union. TypeScript lets a type mention itself only inside an object or an array."""
-        self._spend(4)
+        self._room.spend(4)
         if shape.origin not in self._targets:
             return self._structure(shape, level, wrappers, is_guarded=is_guarded)
         target = self._spec.shapes.of(self._targets[shape.origin][1])
@@ -274,7 +270,7 @@ class _TypeWriter:
             option
             for variant in shape.variants
             for option in self._options(
-                shape_of(self._spec, variant), level, wrappers + 1, is_guarded=is_guarded
+                self._spec.shapes.of(variant), level, wrappers + 1, is_guarded=is_guarded
             )
         ]
         if not variants or "unknown" in variants:
@@ -291,12 +287,12 @@ class _TypeWriter:
         if not all(isinstance(choice, str | int | float) and is_showable(choice) for choice in choices):
             return []
         literals = list(map(quoted, choices))
-        self._spend(sum(map(len, literals)))
+        self._room.spend(sum(map(len, literals)))
         return literals
 
     def _typed(self, kind: str, shape: Shape, level: int, wrappers: int) -> str:
         if kind == "array":
-            item = shape_of(self._spec, shape.items)
+            item = self._spec.shapes.of(shape.items)
             return _bracketed(self._options(item, level, wrappers + 1, is_guarded=True)) + "[]"
         if kind == "object":
             return self._object(shape, level, wrappers)
@@ -316,7 +312,7 @@ class _TypeWriter:
         for name, field in fields.items():
             key = (name if _IDENTIFIER.fullmatch(name) else quoted(name)) + ("" if name in required else "?")
             lead = f"{self._comment(field, indent)}{indent}{key}: "
-            self._spend(len(lead))
+            self._room.spend(len(lead))
             lines.append(f"{lead}{self._value(field, level + 1, 0)};\n")
         if shape.additional:
             # An index signature has to admit the named fields too.
@@ -324,15 +320,15 @@ class _TypeWriter:
         return f"{{\n{''.join(lines)}{indent[2:]}}}"
 
     def _value(self, member: Any, level: int, wrappers: int) -> str:
-        return _union(self._options(shape_of(self._spec, member), level, wrappers, is_guarded=True))
+        return _union(self._options(self._spec.shapes.of(member), level, wrappers, is_guarded=True))
 
     def _comment(self, shape: Shape, indent: str) -> str:
         if not self._style.docs:
             return ""
         parts = [_inert(brief(shape.description, self._prose))]
-        if form := shape.format or shape_of(self._spec, shape.items).format:
+        if form := shape.format or self._spec.shapes.of(shape.items).format:
             parts.append(f"@format {_inert(brief(form, 40))}")
-        if shape.default not in (NO_DEFAULT, None) and is_showable(shape.default):
+        if shape.has_default and is_showable(shape.default):
             parts.append(f"@default {_inert(quoted(shape.default))}")
         if shape.deprecated:
             parts.append("@deprecated")
