@@ -14,7 +14,7 @@ from starlette.types import ASGIApp, Message, Receive, Scope, Send
 from ravensport.gateway.services import Services
 from ravensport.runtime.logs import REQUEST_ID
 from ravensport.server.admin_api.app import admin_routes
-from ravensport.server.admin_api.health import health_routes
+from ravensport.server.admin_api.status import health_routes
 from ravensport.server.console.app import console_routes
 from ravensport.server.http.hosts import HostGuard
 from ravensport.server.http.requests import HEADERS, header_map, problem_response

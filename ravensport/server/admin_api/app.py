@@ -1,38 +1,22 @@
-"""Puts the operations behind the admin token, and turns their errors into answers."""
-
-from dataclasses import asdict
+"""Puts the operations behind the admin token."""
 
 from starlette.requests import Request
 from starlette.responses import JSONResponse, Response
 from starlette.routing import Route
 
-from ravensport.gateway.registry.errors import Conflict, NotFound, Stale
 from ravensport.gateway.services import Services
-from ravensport.model.problems import Refused
-from ravensport.server.admin_api import (
-    approvals,
-    bridges,
-    calls,
-    connections,
-    convert,
-    keys,
-    routes,
-    specs,
-    status,
-)
+from ravensport.server.admin_api import approvals, bridges, calls, keys, routes, specs, status
 from ravensport.server.admin_api.description import describe
-from ravensport.server.admin_api.operation import AdminRequest, Operation, authorize
-from ravensport.server.http.requests import problem_response, public_address
-from ravensport.store.records import StoreUnavailable
+from ravensport.server.admin_api.operation import AdminRequest, authorize
+from ravensport.server.http.requests import public_address
 
 PREFIX = "/admin/api"
 OPERATIONS = [
     operation
-    for module in (routes, connections, bridges, keys, calls, approvals, specs, convert, status)
+    for module in (routes, bridges, keys, calls, approvals, specs, status)
     for operation in module.operations
 ]
 
-_STATUSES = {NotFound: 404, Conflict: 409, Stale: 412, StoreUnavailable: 503}
 _HEADERS = {"Cache-Control": "no-store", "X-Content-Type-Options": "nosniff"}
 
 
@@ -48,9 +32,11 @@ def admin_routes(services: Services) -> list[Route]:
 
         async def endpoint(request: Request) -> Response:
             await authorize(request, services)
-            response = await _run(
-                by_method.get(request.method) or by_method["GET"], AdminRequest(request, services)
-            )
+            operation = by_method.get(request.method) or by_method["GET"]
+            operation.check_query(request)
+            # So that an operator sees at once what they changed through another worker or replica.
+            await services.state.look_again()
+            response = await AdminRequest(request, services).run(operation.handler)
             response.headers.update(_HEADERS)
             return response
 
@@ -60,20 +46,5 @@ def admin_routes(services: Services) -> list[Route]:
     return [
         *map(route, paths),
         Route(f"{PREFIX}/openapi.json", description),
-        connections.callback_route(services),
+        routes.callback_route(services),
     ]
-
-
-async def _run(operation: Operation, request: AdminRequest) -> Response:
-    operation.check_query(request.http)
-    # So that an operator sees at once what they changed through another worker or replica.
-    await request.state.look_again()
-    try:
-        return await operation.handler(request)
-    except Refused as refusal:
-        status = 413 if refusal.problems[0].code == "too-large" else 422
-        return problem_response(
-            status, str(refusal), problems=[asdict(problem) for problem in refusal.problems]
-        )
-    except (NotFound, Conflict, Stale, StoreUnavailable) as error:
-        return problem_response(_STATUSES[type(error)], str(error))

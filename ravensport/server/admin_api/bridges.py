@@ -7,10 +7,10 @@ from pydantic import BaseModel, Field
 from starlette.responses import Response
 
 from ravensport.gateway.registry import bridges
-from ravensport.gateway.registry.errors import find
 from ravensport.gateway.snapshot import LiveBridge
 from ravensport.model.access import ApprovalMode
 from ravensport.model.documents.models import Strict
+from ravensport.model.documents.text import decode
 from ravensport.model.manifest import reader
 from ravensport.model.problems import Problem
 from ravensport.server.admin_api.operation import FLAG, TEXT, AdminRequest, Operations, answer
@@ -83,7 +83,7 @@ async def list_bridges(request: AdminRequest) -> Response:
 @operations.add("GET", "/bridges/{slug}", answers={200: BridgeView})
 async def get_bridge(request: AdminRequest) -> Response:
     """Show a bridge and every call that it can make."""
-    bridge = _bridge(request)
+    bridge = request.bridge
     summary = _summary(request, bridge).model_dump()
     view = BridgeView(**summary, title=bridge.manifest.title, calls=reader.calls_of(bridge.manifest))
     return answer(view, version=bridge.record.version)
@@ -99,7 +99,7 @@ async def get_bridge(request: AdminRequest) -> Response:
 async def import_manifest(request: AdminRequest) -> Response:
     """Import a manifest. It is live on the next call; a refused one changes nothing."""
     slug, dry_run = request.path["slug"], request.flag("dry_run")
-    text = await request.text(reader.MAX_FILE_BYTES, str(reader.too_large()))
+    text = decode(await request.content(reader.MAX_FILE_BYTES, str(reader.too_large())))
     imported = await bridges.import_manifest(
         request.state,
         slug,
@@ -119,7 +119,7 @@ async def import_manifest(request: AdminRequest) -> Response:
     )
     if dry_run:
         return answer(view)
-    return answer(view, 201 if imported.is_new else 200, _bridge(request).record.version)
+    return answer(view, 201 if imported.is_new else 200, request.bridge.record.version)
 
 
 @operations.add("PATCH", "/bridges/{slug}", body=BridgeUpdate, answers={200: BridgeView})
@@ -147,7 +147,7 @@ async def delete_bridge(request: AdminRequest) -> Response:
 )
 async def get_manifest(request: AdminRequest) -> Response:
     """Fetch the current manifest, or an earlier revision."""
-    version = _bridge(request).record.version
+    version = request.bridge.record.version
     text = await bridges.manifest_text(
         request.state, request.path["slug"], request.number("revision", 2**31 - 1)
     )
@@ -167,10 +167,6 @@ async def roll_back(request: AdminRequest) -> Response:
     rollback = await request.body(Rollback)
     await bridges.roll_back(request.state, request.path["slug"], rollback.revision, request.precondition)
     return await get_bridge(request)
-
-
-def _bridge(request: AdminRequest) -> LiveBridge:
-    return find("bridge", request.path["slug"], request.state.snapshot.bridges)
 
 
 def _summary(request: AdminRequest, bridge: LiveBridge) -> BridgeSummary:

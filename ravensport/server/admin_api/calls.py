@@ -10,8 +10,8 @@ from starlette.exceptions import HTTPException
 from starlette.responses import Response
 
 from ravensport.gateway.calls.approvals import Preview
-from ravensport.gateway.registry.errors import Conflict, check_version, find
 from ravensport.model.documents.jsonc import MAX_DEPTH
+from ravensport.model.documents.text import decode
 from ravensport.server.admin_api.operation import FLAG, TEXT, AdminRequest, Operations, answer
 from ravensport.server.http.requests import CALL_TOO_LARGE, MAX_CALL_BYTES
 from ravensport.store.records import Outcome
@@ -55,14 +55,9 @@ class CallList(BaseModel):
 async def call_tool(request: AdminRequest) -> Response:
     """Call a tool as a model would. A dry run only shows the request."""
     dry_run = request.flag("dry_run")
-    arguments = _arguments(await request.text(MAX_CALL_BYTES, CALL_TOO_LARGE))
-    snapshot, gateway = request.state.snapshot, request.services.gateway
-    bridge = find("bridge", request.path["slug"], snapshot.bridges)
-    tool = find("tool", request.path["tool"], bridge.tools)
-    check_version("bridge", bridge.record, request.precondition)
-    if bridge.fault and not dry_run:
-        raise Conflict(f"This bridge is not serving: {bridge.fault}. A dry run still works.")
-    trial = await gateway.try_tool(snapshot.bound(bridge, tool), arguments, dry_run=dry_run)
+    arguments = _arguments(decode(await request.content(MAX_CALL_BYTES, CALL_TOO_LARGE)))
+    bound = request.tool_to_try(dry_run=dry_run)
+    trial = await request.services.gateway.try_tool(bound, arguments, dry_run=dry_run)
     return answer(TrialView(request=trial.request, result=trial.result.as_mcp() if trial.result else None))
 
 

@@ -10,7 +10,7 @@ from pydantic.json_schema import models_json_schema
 
 from ravensport import __version__
 from ravensport.model.problems import Problem
-from ravensport.server.admin_api.operation import TEXT, Operation
+from ravensport.server.admin_api.operation import TEXT, AdminOperation
 
 _SCHEMAS = "#/components/schemas/"
 _IF_MATCH = {
@@ -31,7 +31,7 @@ class ProblemDocument(BaseModel):
     problems: list[Problem] = []
 
 
-def describe(operations: Sequence[Operation], server_url: str) -> dict[str, Any]:
+def describe(operations: Sequence[AdminOperation], server_url: str) -> dict[str, Any]:
     shapes = [shape for operation in operations for shape in (operation.body, *operation.answers.values())]
     models: list[type[BaseModel]] = [ProblemDocument, *(shape for shape in shapes if isinstance(shape, type))]
     _, schemas = models_json_schema(
@@ -53,7 +53,7 @@ def describe(operations: Sequence[Operation], server_url: str) -> dict[str, Any]
     }
 
 
-def _operation(operation: Operation) -> dict[str, Any]:
+def _operation(operation: AdminOperation) -> dict[str, Any]:
     in_path = re.findall(r"\{(\w+)\}", operation.path)
     parameters = [{"name": name, "in": "path", "required": True, "schema": TEXT} for name in in_path]
     parameters += [

@@ -7,7 +7,6 @@ from pydantic import BaseModel, Field
 from starlette.responses import Response
 
 from ravensport.gateway.registry import keys
-from ravensport.gateway.registry.errors import find
 from ravensport.model.access import KeyName, Scopes
 from ravensport.server.admin_api.operation import AdminRequest, Operations, answer
 from ravensport.store.records import KeyRecord
@@ -58,8 +57,7 @@ async def create_key(request: AdminRequest) -> Response:
 @operations.add("GET", "/bridges/{slug}/keys", answers={200: KeyList})
 async def list_keys(request: AdminRequest) -> Response:
     """List a bridge's keys and OAuth grants, without their secrets."""
-    snapshot = request.state.snapshot
-    records = snapshot.keys_of(find("bridge", request.path["slug"], snapshot.bridges).slug)
+    records = request.state.snapshot.keys_of(request.bridge.slug)
     return answer(KeyList(keys=[KeyView(**_shown(record)) for record in records]))
 
 

@@ -1,7 +1,7 @@
 """How an operation is declared, and what its handler is given. The API's description is made from these."""
 
-from collections.abc import Awaitable, Callable, Mapping
-from dataclasses import dataclass, field
+from collections.abc import Awaitable, Callable, Mapping, Sequence
+from dataclasses import asdict, dataclass, field
 from typing import Any
 
 from pydantic import BaseModel
@@ -15,8 +15,9 @@ from ravensport.model.documents.models import Model, require_model
 from ravensport.model.documents.text import decode
 from ravensport.model.exchange.encoding import CONTROL_CHARACTER
 from ravensport.model.exchange.slots import mask_tokens
-from ravensport.model.problems import Report, did_you_mean, listing, shorten
-from ravensport.server.http.requests import HEADERS, bearer_token, public_address, read_body
+from ravensport.model.problems import Problem, Report, did_you_mean, listing, shorten
+from ravensport.server.http.requests import HEADERS, bearer_token, problem_response, read_body
+from ravensport.server.operator_request import OperatorRequest
 
 _MAX_JSON_BYTES = 1024 * 1024
 
@@ -27,22 +28,14 @@ async def authorize(request: Request, services: Services, place: str = "the admi
         raise HTTPException(401, detail, {"WWW-Authenticate": 'Bearer realm="RavensPort admin"'})
 
 
-class AdminRequest:
-    def __init__(self, request: Request, services: Services) -> None:
-        self.http = request
-        self.services = services
-        self.state = services.state
-        self.path: Mapping[str, str] = request.path_params
-        self.query = request.query_params
+class AdminRequest(OperatorRequest):
+    dry_run_name = "dry run"
 
-    def bridge_url(self, slug: str) -> str:
-        return f"{public_address(self.http, self.services.settings.public_url)}/api-mcp/{slug}"
-
-    async def text(self, limit: int, too_large: str) -> str:
-        return decode(await read_body(self.http.scope, self.http.receive, limit, too_large))
+    async def content(self, limit: int, too_large: str) -> bytes:
+        return await read_body(self.http.scope, self.http.receive, limit, too_large)
 
     async def json(self) -> Any:
-        text = await self.text(_MAX_JSON_BYTES, "This request holds at most 1 MB.")
+        text = decode(await self.content(_MAX_JSON_BYTES, "This request holds at most 1 MB."))
         return jsonc.parse_without_duplicates(text, Report(mask=mask_tokens))
 
     async def body(self, model: type[Model]) -> Model:
@@ -71,12 +64,18 @@ class AdminRequest:
             return False
         return not ("if-none-match" in headers and matches("if-none-match"))
 
+    def refusal(self, status: int, message: str, problems: Sequence[Problem] = ()) -> Response:
+        if not problems:
+            return problem_response(status, message)
+        status = 413 if problems[0].code == "too-large" else status
+        return problem_response(status, message, problems=[asdict(problem) for problem in problems])
+
 
 Handler = Callable[[AdminRequest], Awaitable[Response]]
 
 
 @dataclass(frozen=True)
-class Operation:
+class AdminOperation:
     method: str
     path: str
     handler: Handler
@@ -100,10 +99,10 @@ class Operation:
                 raise HTTPException(400, f"The parameter '{name}' must be one of {listing(choices)}.")
 
 
-class Operations(list[Operation]):
+class Operations(list[AdminOperation]):
     def add(self, method: str, path: str, **description: Any) -> Callable[[Handler], Handler]:
         def register(handler: Handler) -> Handler:
-            self.append(Operation(method, path, handler, **description))
+            self.append(AdminOperation(method, path, handler, **description))
             return handler
 
         return register

@@ -1,19 +1,56 @@
-"""Operations on routes."""
+"""Operations on routes, and on their sign-in to an OAuth provider."""
 
+from dataclasses import asdict
+from datetime import datetime
 from typing import Any
+from urllib.parse import parse_qsl
 
 from pydantic import BaseModel, Field
-from starlette.responses import Response
+from starlette import routing
+from starlette.requests import Request
+from starlette.responses import PlainTextResponse, RedirectResponse, Response
 
 from ravensport.gateway.registry import routes
-from ravensport.gateway.registry.errors import Conflict, find
+from ravensport.gateway.registry.errors import Conflict, check_version
+from ravensport.gateway.route_tokens.signing_in import CALLBACK_PATH
+from ravensport.gateway.services import Services
 from ravensport.gateway.snapshot import LiveRoute
+from ravensport.model.documents.models import Strict
 from ravensport.model.routes.model import Route
-from ravensport.server.admin_api.connections import ConnectionView, Disconnected, connection_view
+from ravensport.model.routes.tokens import ConnectionState
 from ravensport.server.admin_api.operation import FLAG, AdminRequest, Operations, answer
-from ravensport.store.records import Owner
+from ravensport.store.records import Owner, StoreUnavailable
 
 operations = Operations()
+_PRIVATE = {
+    "Cache-Control": "no-store",
+    "Referrer-Policy": "no-referrer",
+    "X-Content-Type-Options": "nosniff",
+}
+
+
+class ConnectionView(BaseModel):
+    state: ConnectionState
+    reason: str
+    connected_at: datetime | None = Field(description="When a person signed in.")
+    expires_at: datetime | None = Field(description="Of the access token.")
+    sign_in_error: str | None = Field(description="Why the last sign-in failed, if it did.")
+
+
+class SignInView(BaseModel):
+    url: str | None = Field(description="For a person to open. Null if the route is connected already.")
+    user_code: str | None
+    redirect_uri: str | None = Field(description="What the provider must allow.")
+    expires_in_s: float | None
+
+
+class Callback(Strict):
+    url: str = Field(description="The address that the provider sent the browser to.")
+
+
+class Disconnected(BaseModel):
+    revoked: bool
+    detail: str
 
 
 class RouteView(BaseModel):
@@ -54,8 +91,7 @@ async def list_routes(request: AdminRequest) -> Response:
 @operations.add("GET", "/routes/{name}", answers={200: RouteView})
 async def get_route(request: AdminRequest) -> Response:
     """Show a route, without its secrets."""
-    route = find("route", request.path["name"], request.state.snapshot.routes)
-    return answer(_view(route), version=route.record.version)
+    return answer(_view(request.route), version=request.route.record.version)
 
 
 @operations.add(
@@ -77,7 +113,7 @@ async def put_route(request: AdminRequest) -> Response:
             "This change of address, kind, client or scopes would sign the route out. Run `ravensport routes"
             f" disconnect {name}` first, or repeat the request with ?sign_out=true."
         ) from None
-    route = find("route", name, request.state.snapshot.routes)
+    route = request.route
     view = _view(route)
     if saved.forgotten:
         revoked, detail = await saved.forgotten.revoke(request.services.sender)
@@ -93,11 +129,65 @@ async def delete_route(request: AdminRequest) -> Response:
     return Response(status_code=204)
 
 
+@operations.add("POST", "/routes/{name}/connect", answers={200: SignInView})
+async def connect_route(request: AdminRequest) -> Response:
+    """Start a route's sign-in. Its `connection` shows when that has finished."""
+    sign_in = await request.services.connector.start(_checked_name(request), request.address)
+    return answer(SignInView(**asdict(sign_in)))
+
+
+@operations.add("POST", "/routes/{name}/callback", body=Callback, answers={200: ConnectionView})
+async def finish_connecting(request: AdminRequest) -> Response:
+    """Finish a sign-in whose browser could not reach the gateway."""
+    _checked_name(request)
+    query = (await request.body(Callback)).url.strip().partition("?")[2].partition("#")[0]
+    route, _ = await request.services.connector.finish(dict(parse_qsl(query)))
+    return answer(_connection_view(route))
+
+
+@operations.add("POST", "/routes/{name}/disconnect", answers={200: Disconnected})
+async def disconnect_route(request: AdminRequest) -> Response:
+    """Forget a route's tokens, and revoke them where the provider can."""
+    revoked, detail = await request.services.connector.disconnect(_checked_name(request))
+    return answer(Disconnected(revoked=revoked, detail=detail))
+
+
+def _connection_view(route: LiveRoute) -> ConnectionView:
+    state, reason = route.connection
+    shown = {name: getattr(route.tokens, name) for name in ("connected_at", "expires_at", "sign_in_error")}
+    return ConnectionView(state=state, reason=reason, **shown)
+
+
+def callback_route(services: Services) -> routing.Route:
+    """Open to any browser: the single-use `state` is what admits it."""
+
+    async def callback(request: Request) -> Response:
+        try:
+            await services.state.look_again()
+            route, return_to = await services.connector.finish(request.query_params)
+        except (Conflict, StoreUnavailable) as error:
+            return PlainTextResponse(str(error), 400 if isinstance(error, Conflict) else 503, _PRIVATE)
+        if return_to:
+            return RedirectResponse(return_to, 303, _PRIVATE)
+        if route.tokens.sign_in_error:
+            return PlainTextResponse(f"The sign-in failed: {route.tokens.sign_in_error}.", 400, _PRIVATE)
+        return PlainTextResponse(
+            f"The route '{route.record.name}' is connected. You can close this tab.", 200, _PRIVATE
+        )
+
+    return routing.Route(CALLBACK_PATH, callback)
+
+
+def _checked_name(request: AdminRequest) -> str:
+    check_version("route", request.route.record, request.precondition)
+    return request.path["name"]
+
+
 def _view(route: LiveRoute) -> RouteView:
     return RouteView(
         name=route.record.name,
         owner=route.record.owner,
         fault=route.fault,
-        connection=connection_view(route) if route.route.token_credential else None,
+        connection=_connection_view(route) if route.route.token_credential else None,
         **route.route.shown(),
     )

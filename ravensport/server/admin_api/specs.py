@@ -1,4 +1,4 @@
-"""Operations on stored specs."""
+"""Operations on OpenAPI documents: storing them, and converting one to a draft manifest."""
 
 import asyncio
 import zlib
@@ -9,10 +9,12 @@ from starlette.exceptions import HTTPException
 from starlette.responses import Response
 
 from ravensport.gateway.registry import specs
-from ravensport.gateway.registry.errors import NotFound, find
+from ravensport.gateway.registry.errors import NotFound
 from ravensport.model.stored_spec import MAX_SPEC_BYTES, too_large
-from ravensport.server.admin_api.operation import TEXT, AdminRequest, Operations, answer
-from ravensport.server.http.requests import read_body
+from ravensport.server.admin_api.operation import FLAG, TEXT, TEXTS, AdminRequest, Operations, answer
+from ravensport.specs.convert.draft import convert_upload
+from ravensport.specs.convert.selection import Selection
+from ravensport.specs.subprocesses import in_process
 from ravensport.store import specs as stored
 from ravensport.store.records import Owner, SpecRecord
 
@@ -66,7 +68,7 @@ async def get_spec(request: AdminRequest) -> Response:
 async def put_spec(request: AdminRequest) -> Response:
     """Store a spec, or fetch one from a URL and keep it fresh. A route lends its credential."""
     name, url, route = request.path["name"], request.query.get("url"), request.query.get("route")
-    content = await read_body(request.http.scope, request.http.receive, MAX_SPEC_BYTES, str(too_large()))
+    content = await request.content(MAX_SPEC_BYTES, str(too_large()))
     if (url and content.strip()) or (route and not url):
         raise HTTPException(400, "Send either the document, or 'url' with an optional 'route'.")
     if url:
@@ -81,7 +83,7 @@ async def put_spec(request: AdminRequest) -> Response:
 @operations.add("GET", "/specs/{name}/document", answers={200: "The document as it was stored."})
 async def get_document(request: AdminRequest) -> Response:
     """Fetch the stored document."""
-    record = find("spec", request.path["name"], request.state.snapshot.specs)
+    record = request.spec
     async with request.state.database.reading() as connection:
         content = await stored.packed_content(connection, record.name)
     if content is None:
@@ -92,9 +94,7 @@ async def get_document(request: AdminRequest) -> Response:
 @operations.add("POST", "/specs/{name}/refresh", answers={200: SpecView})
 async def refresh_spec(request: AdminRequest) -> Response:
     """Revalidate a spec that has a URL, now. If that fails, `fault` says why and the last good one stays."""
-    await request.services.specs.refresh(
-        find("spec", request.path["name"], request.state.snapshot.specs).name
-    )
+    await request.services.specs.refresh(request.spec.name)
     return _answer(request)
 
 
@@ -105,9 +105,23 @@ async def delete_spec(request: AdminRequest) -> Response:
     return Response(status_code=204)
 
 
+@operations.add(
+    "POST",
+    "/convert",
+    body="The OpenAPI file as it is, JSON or YAML, under any content type.",
+    query={"tag": TEXTS, "path": TEXTS, "operation": TEXTS, "read_only": FLAG},
+    answers={200: "A draft manifest, under a comment that names what was dropped or guessed."},
+)
+async def convert_spec(request: AdminRequest) -> Response:
+    """Convert an OpenAPI document to a draft manifest. Nothing is stored."""
+    tags, paths, names = (tuple(request.query.getlist(name)) for name in ("tag", "path", "operation"))
+    selection = Selection(tags, paths, names, request.flag("read_only"))
+    content = await request.content(MAX_SPEC_BYTES, str(too_large()))
+    return Response(await in_process(convert_upload, content, selection), media_type="text/plain")
+
+
 def _answer(request: AdminRequest, status: int = 200) -> Response:
-    record = find("spec", request.path["name"], request.state.snapshot.specs)
-    return answer(_view(record), status, record.version)
+    return answer(_view(request.spec), status, request.spec.version)
 
 
 def _view(record: SpecRecord) -> SpecView:

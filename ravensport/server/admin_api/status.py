@@ -1,14 +1,19 @@
-"""What the gateway says about itself, and the way out of a config file."""
+"""What the gateway says about itself to an operator, a balancer and a monitor."""
 
+import asyncio
 from dataclasses import asdict
 
+from prometheus_client import CONTENT_TYPE_PLAIN_0_0_4
 from pydantic import BaseModel, Field
-from starlette.responses import Response
+from starlette.requests import Request
+from starlette.responses import JSONResponse, Response
+from starlette.routing import Route
 
 from ravensport import __version__
 from ravensport.gateway.config.plan import release
 from ravensport.gateway.config.sync import ConfigSync, Standing
-from ravensport.server.admin_api.operation import AdminRequest, Operations, answer
+from ravensport.gateway.services import Services
+from ravensport.server.admin_api.operation import AdminRequest, Operations, answer, authorize
 
 operations = Operations()
 
@@ -63,3 +68,28 @@ async def _config_status(sync: ConfigSync) -> ConfigStatus:
         reason=outcome.reason,
         problems=[ConfigProblem(file=str(path), **asdict(problem)) for path, problem in outcome.problems],
     )
+
+
+def health_routes(services: Services) -> list[Route]:
+    async def alive(request: Request) -> Response:
+        return JSONResponse({"status": "ok"})
+
+    async def ready(request: Request) -> Response:
+        if services.draining.is_set():
+            return JSONResponse({"status": "draining"}, 503)
+        if services.state.seconds_out_of_step > services.settings.stale_reads_s:
+            return JSONResponse({"status": "stale", "database": "unreachable"}, 503)
+        # Reads go on without the database. A 503 here would have a balancer drop every replica at once.
+        return JSONResponse(
+            {"status": "ok"}
+            if services.state.is_current
+            else {"status": "degraded", "database": "unreachable"}
+        )
+
+    async def metrics(request: Request) -> Response:
+        await authorize(request, services, "/metrics")
+        return Response(
+            await asyncio.to_thread(services.metrics.exposition), media_type=CONTENT_TYPE_PLAIN_0_0_4
+        )
+
+    return [Route("/healthz", alive), Route("/readyz", ready), Route("/metrics", metrics)]

@@ -1,6 +1,7 @@
-"""Puts the pages behind a session and a CSRF token, and turns their errors into pages."""
+"""Puts the pages behind a session and a CSRF token."""
 
 import hmac
+from functools import partial
 from pathlib import Path
 from urllib.parse import urlencode
 
@@ -12,53 +13,30 @@ from starlette.routing import BaseRoute, Mount, Route
 from starlette.staticfiles import StaticFiles
 from starlette.types import Scope
 
-from ravensport.gateway.registry.errors import Conflict, NotFound, Stale
+from ravensport.gateway.registry.errors import NotFound
 from ravensport.gateway.services import Services
-from ravensport.model.problems import Refused
 from ravensport.server.console import (
     approvals,
     bridges,
     calls,
-    connections,
-    consent,
     editor,
     keys,
     overview,
     picker,
-    revisions,
     routes,
     sign_in,
     specs,
     trial,
 )
 from ravensport.server.console.forms import read_form
-from ravensport.server.console.pages import Page
-from ravensport.server.console.policy import HEADERS
-from ravensport.server.console.sessions import SESSION_COOKIE, SESSIONS, csrf_token
-from ravensport.server.console.visit import PREFIX, Visit
-from ravensport.store.records import StoreUnavailable
+from ravensport.server.console.pages import HEADERS, PREFIX, Page, PageRequest
+from ravensport.server.console.sign_in import SESSION_COOKIE, SESSIONS, csrf_token
 
 # In the order of the navigation.
-_MODULES = (
-    overview,
-    bridges,
-    trial,
-    keys,
-    revisions,
-    editor,
-    picker,
-    routes,
-    connections,
-    specs,
-    calls,
-    approvals,
-    consent,
-    sign_in,
-)
-PAGES = [page for module in _MODULES for page in module.pages]
+_MODULES = (overview, bridges, trial, keys, editor, picker, routes, specs, calls, approvals, sign_in)
+PAGES = [*(page for module in _MODULES for page in module.pages), *keys.consent_pages]
 
 _NAVIGATION = list(dict.fromkeys(page.section for page in PAGES if page.section))
-_STATUSES = {NotFound: 404, Conflict: 409, Stale: 409, StoreUnavailable: 503}
 _SCRIPTED = "X-Console-Script"
 _SESSION_ENDED = "Your session has ended, so nothing was changed."
 _FOREIGN = "This form did not come from this session's pages, so nothing was changed. Reload the page."
@@ -66,12 +44,15 @@ _FOREIGN = "This form did not come from this session's pages, so nothing was cha
 
 def console_routes(services: Services) -> list[BaseRoute]:
     def route(page: Page) -> Route:
-        async def endpoint(request: Request) -> Response:
-            visit = Visit(request, services, {"navigation": _NAVIGATION, "section": page.section})
-            response = await _answer(page, visit)
+        async def endpoint(http: Request) -> Response:
+            request = PageRequest(http, services, {"navigation": _NAVIGATION, "section": page.section})
+            try:
+                response = await request.run(partial(_guarded, page))
+            except HTTPException as error:
+                response = request.refusal(error.status_code, error.detail)
             for name, value in HEADERS.items():
                 response.headers.setdefault(name, value)
-            return _for_script(response) if _SCRIPTED in request.headers else response
+            return _for_script(response) if _SCRIPTED in http.headers else response
 
         return Route(PREFIX + page.path, endpoint, methods=[page.method])
 
@@ -84,37 +65,25 @@ def console_routes(services: Services) -> list[BaseRoute]:
     ]
 
 
-async def _answer(page: Page, visit: Visit) -> Response:
-    try:
-        return await _guarded(page, visit)
-    except Refused as refusal:
-        return visit.page("refusal.html", 422, code=422, refusal=refusal.problems)
-    except (NotFound, Conflict, Stale, StoreUnavailable) as error:
-        status, message = _STATUSES[type(error)], str(error)
-    except HTTPException as error:
-        status, message = error.status_code, error.detail
-    return visit.page("refusal.html", status, code=status, refusal=message)
-
-
-async def _guarded(page: Page, visit: Visit) -> Response:
-    request = visit.http
-    session = request.cookies.get(SESSION_COOKIE, "")
-    if await SESSIONS.holds(visit.services, session):
-        visit.csrf = csrf_token(session)
+async def _guarded(page: Page, request: PageRequest) -> Response:
+    http = request.http
+    session = http.cookies.get(SESSION_COOKIE, "")
+    if await SESSIONS.holds(request.services, session):
+        request.csrf = csrf_token(session)
         # So that an operator sees at once what they changed through another worker or replica.
-        await visit.state.look_again()
+        await request.state.look_again()
     elif not page.public:
         if page.method == "POST":
             raise HTTPException(401, _SESSION_ENDED)
-        wanted = request.url.path + (f"?{request.url.query}" if request.url.query else "")
-        return visit.redirect("/sign-in" + ("" if wanted == PREFIX else f"?{urlencode({'next': wanted})}"))
+        wanted = http.url.path + (f"?{http.url.query}" if http.url.query else "")
+        return request.redirect("/sign-in" + ("" if wanted == PREFIX else f"?{urlencode({'next': wanted})}"))
     if page.method == "POST":
-        if request.headers.get("sec-fetch-site", "none") not in ("same-origin", "none"):
+        if http.headers.get("sec-fetch-site", "none") not in ("same-origin", "none"):
             raise HTTPException(403, _FOREIGN)
-        visit.form = await read_form(request, page.max_bytes)
-        if not (page.public or hmac.compare_digest(visit.form["csrf"].encode(), visit.csrf.encode())):
+        request.form = await read_form(http, page.max_bytes)
+        if not (page.public or hmac.compare_digest(request.form["csrf"].encode(), request.csrf.encode())):
             raise HTTPException(403, _FOREIGN)
-    return await page.handler(visit)
+    return await page.handler(request)
 
 
 def _for_script(response: Response) -> Response:
@@ -124,9 +93,9 @@ def _for_script(response: Response) -> Response:
     return response
 
 
-async def _elsewhere(visit: Visit) -> Response:
-    if not visit.path["rest"]:
-        return visit.redirect("")
+async def _elsewhere(request: PageRequest) -> Response:
+    if not request.path["rest"]:
+        return request.redirect("")
     raise NotFound("The console has no page at this address.")
 
 

@@ -6,9 +6,8 @@ from ravensport.gateway.calls.approvals import NOT_WAITING
 from ravensport.gateway.registry.errors import NotFound
 from ravensport.model.exchange.invisible import spelled_pieces
 from ravensport.model.problems import Refused
-from ravensport.server.console.pages import Pages, Section
-from ravensport.server.console.visit import Visit
-from ravensport.server.console.wording import indented
+from ravensport.server.console.pages import PageRequest, Pages, Section
+from ravensport.server.console.rendering import indented
 
 pages = Pages(Section("Approvals", "/approvals", "check"))
 
@@ -18,27 +17,27 @@ _NOTICES = {
 }
 
 
-@pages.get("/approvals")
-async def list_waiting(visit: Visit) -> Response:
-    return visit.page("approvals.html", approvals=await visit.services.approvals.pending())
+@pages.add("GET", "/approvals")
+async def list_waiting(request: PageRequest) -> Response:
+    return request.page("approvals.html", approvals=await request.services.approvals.pending())
 
 
-@pages.get("/approvals/{id}")
-async def show(visit: Visit) -> Response:
-    if not (found := await visit.services.approvals.find(visit.path["id"])):
+@pages.add("GET", "/approvals/{id}")
+async def show(request: PageRequest) -> Response:
+    if not (found := await request.services.approvals.find(request.path["id"])):
         raise NotFound(NOT_WAITING)
-    approval, request = found
-    lines = [f"{request.method} {request.url}", *map(": ".join, request.headers.items())]
-    if request.body is not None:
-        lines += ["", indented(request.body)]
-    return visit.page("approval.html", approval=approval, pieces=spelled_pieces("\n".join(lines)))
+    approval, held = found
+    lines = [f"{held.method} {held.url}", *map(": ".join, held.headers.items())]
+    if held.body is not None:
+        lines += ["", indented(held.body)]
+    return request.page("approval.html", approval=approval, pieces=spelled_pieces("\n".join(lines)))
 
 
-@pages.post("/approvals/{id}")
-async def decide(visit: Visit) -> Response:
-    decision = visit.form["decision"]
+@pages.add("POST", "/approvals/{id}")
+async def decide(request: PageRequest) -> Response:
+    decision = request.form["decision"]
     if decision not in _NOTICES:
         raise Refused.because("bad-value", "Choose Approve or Deny.")
-    if not await visit.services.approvals.decide(visit.path["id"], approve=decision == "approve"):
+    if not await request.services.approvals.decide(request.path["id"], approve=decision == "approve"):
         raise NotFound(NOT_WAITING)
-    return visit.redirect("/approvals", _NOTICES[decision])
+    return request.redirect("/approvals", _NOTICES[decision])

@@ -1,5 +1,6 @@
-"""A bridge as a model sees it, and its settings."""
+"""A bridge as a model sees it, its settings, and its history."""
 
+from functools import partial
 from typing import Any
 
 from starlette.responses import Response
@@ -10,9 +11,9 @@ from ravensport.model.exchange.encoding import as_json
 from ravensport.model.manifest import reader
 from ravensport.model.manifest.tokens import estimate_tokens
 from ravensport.model.problems import Refused
+from ravensport.server.console.diff import compare
 from ravensport.server.console.overview import SECTION
-from ravensport.server.console.pages import Pages
-from ravensport.server.console.visit import Visit
+from ravensport.server.console.pages import PageRequest, Pages
 
 pages = Pages(SECTION)
 
@@ -21,13 +22,20 @@ _APPROVALS: dict[ApprovalMode, str] = {
     "destructive": "Destructive calls",
     "write": "All writes",
 }
+_SWITCHES = {
+    "oauth-on": ("OAuth is on.", {"oauth": True}),
+    "oauth-off": ("OAuth is off. Its grants are suspended, and keys still work.", {"oauth": False}),
+    "enable": ("The bridge is enabled.", {"enabled": True}),
+    "disable": ("The bridge is disabled. Its keys are kept.", {"enabled": False}),
+}
+_LISTED_REVISIONS = 20
 
 
-@pages.get("/bridges/{slug}")
-async def show(visit: Visit) -> Response:
-    bridge = visit.bridge
+@pages.add("GET", "/bridges/{slug}")
+async def show(request: PageRequest) -> Response:
+    bridge = request.bridge
     listings = [tool.listing for tool in bridge.tools.values()]
-    return visit.page(
+    return request.page(
         "bridge_tools.html",
         bridge=bridge,
         listings=listings,
@@ -36,52 +44,64 @@ async def show(visit: Visit) -> Response:
     )
 
 
-@pages.get("/bridges/{slug}/settings")
-async def settings(visit: Visit) -> Response:
-    routes = sorted(visit.state.snapshot.routes)
-    return visit.page("bridge_settings.html", bridge=visit.bridge, routes=routes, approvals=_APPROVALS)
+@pages.add("GET", "/bridges/{slug}/settings")
+async def settings(request: PageRequest) -> Response:
+    routes = sorted(request.state.snapshot.routes)
+    return request.page("bridge_settings.html", bridge=request.bridge, routes=routes, approvals=_APPROVALS)
 
 
-@pages.post("/bridges/{slug}/route")
-async def move(visit: Visit) -> Response:
-    return await _update(visit, "The bridge is on its new route.", route=visit.form["route"])
+@pages.add("POST", "/bridges/{slug}/route")
+async def move(request: PageRequest) -> Response:
+    return await _update(request, "The bridge is on its new route.", route=request.form["route"])
 
 
-@pages.post("/bridges/{slug}/approval")
-async def set_approval(visit: Visit) -> Response:
-    if (mode := visit.form["approval"]) not in _APPROVALS:
+@pages.add("POST", "/bridges/{slug}/approval")
+async def set_approval(request: PageRequest) -> Response:
+    if (mode := request.form["approval"]) not in _APPROVALS:
         raise Refused.because("bad-value", "Choose which calls wait from the list.")
-    return await _update(visit, f"{_APPROVALS[mode]} now wait for approval.", approval=mode)
+    return await _update(request, f"{_APPROVALS[mode]} now wait for approval.", approval=mode)
 
 
-@pages.post("/bridges/{slug}/oauth-on")
-async def turn_oauth_on(visit: Visit) -> Response:
-    return await _update(visit, "OAuth is on.", oauth=True)
+@pages.add("POST", "/bridges/{slug}/delete")
+async def delete(request: PageRequest) -> Response:
+    slug = request.bridge.slug
+    await bridges.delete_bridge(request.state, slug, request.precondition)
+    return request.redirect("", f"The bridge {slug} is deleted, with its keys.")
 
 
-@pages.post("/bridges/{slug}/oauth-off")
-async def turn_oauth_off(visit: Visit) -> Response:
-    return await _update(visit, "OAuth is off. Its grants are suspended, and keys still work.", oauth=False)
+@pages.add("GET", "/bridges/{slug}/revisions")
+async def show_revisions(request: PageRequest) -> Response:
+    bridge = request.bridge
+    chosen = request.number("revision") or bridge.record.revision
+    text = await bridges.manifest_text(request.state, bridge.slug, chosen)
+    # Against the live text, the diff is what a rollback would do.
+    base = bridge.record.revision if "rollback" in request.query else request.number("since") or chosen - 1
+    base_text = await bridges.manifest_text(request.state, bridge.slug, base) if base else ""
+    history = await bridges.revisions(request.state, bridge.slug)
+    start = max(0, bridge.record.revision - chosen - _LISTED_REVISIONS // 2)
+    return request.page(
+        "bridge_revisions.html",
+        bridge=bridge,
+        history=history[start : start + _LISTED_REVISIONS],
+        chosen=chosen,
+        base=base,
+        diff=await compare(base_text, text),
+    )
 
 
-@pages.post("/bridges/{slug}/enable")
-async def enable(visit: Visit) -> Response:
-    return await _update(visit, "The bridge is enabled.", enabled=True)
+@pages.add("POST", "/bridges/{slug}/revisions/{revision:int}/rollback")
+async def roll_back(request: PageRequest) -> Response:
+    slug, revision = request.bridge.slug, int(request.path["revision"])
+    await bridges.roll_back(request.state, slug, revision, request.precondition)
+    notice = f"The text of revision {revision} is live again, as revision {request.bridge.record.revision}."
+    return request.redirect(f"/bridges/{slug}/revisions", notice)
 
 
-@pages.post("/bridges/{slug}/disable")
-async def disable(visit: Visit) -> Response:
-    return await _update(visit, "The bridge is disabled. Its keys are kept.", enabled=False)
+async def _update(request: PageRequest, notice: str, **changes: Any) -> Response:
+    slug = request.bridge.slug
+    await bridges.update_bridge(request.state, slug, precondition=request.precondition, **changes)
+    return request.redirect(f"/bridges/{slug}/settings", notice)
 
 
-@pages.post("/bridges/{slug}/delete")
-async def delete(visit: Visit) -> Response:
-    slug = visit.bridge.slug
-    await bridges.delete_bridge(visit.state, slug, visit.form.precondition)
-    return visit.redirect("", f"The bridge {slug} is deleted, with its keys.")
-
-
-async def _update(visit: Visit, notice: str, **changes: Any) -> Response:
-    slug = visit.bridge.slug
-    await bridges.update_bridge(visit.state, slug, precondition=visit.form.precondition, **changes)
-    return visit.redirect(f"/bridges/{slug}/settings", notice)
+for name, (notice, change) in _SWITCHES.items():
+    pages.add("POST", f"/bridges/{{slug}}/{name}")(partial(_update, notice=notice, **change))

@@ -3,8 +3,7 @@
 from starlette.responses import Response
 
 from ravensport.model.exchange.encoding import CONTROL_CHARACTER
-from ravensport.server.console.pages import Pages, Section
-from ravensport.server.console.visit import Visit
+from ravensport.server.console.pages import PageRequest, Pages, Section
 
 pages = Pages(Section("Calls", "/calls", "calls"))
 
@@ -12,14 +11,14 @@ _PAGE_SIZE = 50
 _FILTERS = ("bridge", "key_name", "tool", "outcome")
 
 
-@pages.get("/calls")
-async def show(visit: Visit) -> Response:
-    filters = {name: CONTROL_CHARACTER.sub("", visit.query.get(name, "")).strip() for name in _FILTERS}
-    page, snapshot = visit.number("page") or 1, visit.state.snapshot
-    calls = await visit.services.call_log.recent(_PAGE_SIZE + 1, (page - 1) * _PAGE_SIZE, **filters)
+@pages.add("GET", "/calls")
+async def show(request: PageRequest) -> Response:
+    filters = {name: CONTROL_CHARACTER.sub("", request.query.get(name, "")).strip() for name in _FILTERS}
+    page, snapshot = request.number("page") or 1, request.state.snapshot
+    calls = await request.services.call_log.recent(_PAGE_SIZE + 1, (page - 1) * _PAGE_SIZE, **filters)
     bridge = snapshot.bridges.get(filters["bridge"])
     key_names = {key.name for key in snapshot.keys_of(bridge.slug)} if bridge else set()
-    return visit.page(
+    return request.page(
         "calls.html",
         calls=calls[:_PAGE_SIZE],
         has_older=len(calls) > _PAGE_SIZE,

@@ -27,19 +27,19 @@ class Entry:
 
 
 @dataclass(frozen=True)
-class Catalog:
+class OperationCatalog:
     by_tag: dict[str, list[Entry]]
     server: str
 
 
-def read_catalog(packed: bytes) -> Catalog:
+def read_catalog(packed: bytes) -> OperationCatalog:
     spec = unpack(packed)
     names = tool_names(spec.operations)
     by_tag: dict[str, list[Entry]] = {}
     for operation in spec.operations:
         tag = shorten(operation.tags[0]) if operation.tags else "Without a tag"
         by_tag.setdefault(tag, []).append(_entry(spec, operation, names[operation.key]))
-    return Catalog(
+    return OperationCatalog(
         dict(sorted(by_tag.items(), key=lambda item: item[0].lower())), next(iter(spec.servers), "")
     )
 

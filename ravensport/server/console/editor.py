@@ -16,8 +16,7 @@ from ravensport.model.manifest.model import MAX_MANIFEST_BYTES, MAX_TOOLS, Manif
 from ravensport.model.manifest.tokens import listing_tokens
 from ravensport.model.problems import Problem, Refused
 from ravensport.server.console.diff import compare
-from ravensport.server.console.pages import Pages, Section
-from ravensport.server.console.visit import Visit
+from ravensport.server.console.pages import PageRequest, Pages, Section
 from ravensport.specs.explorer.tools import ExplorerOptions
 
 SECTION = Section("API to MCP", "/editor", "editor")
@@ -29,7 +28,7 @@ _DRAFT_SECONDS = 24 * 3600
 
 
 @dataclass(frozen=True)
-class Draft:
+class EditorDraft:
     """What the editor's fields hold."""
 
     text: str = ""
@@ -59,98 +58,102 @@ class Findings:
     size: int = 0
 
 
-async def open_draft(visit: Visit, draft: Draft) -> Response:
+async def open_draft(request: PageRequest, draft: EditorDraft) -> Response:
     """On to the editor. The draft waits in the store, since another worker may serve that page."""
     name = secrets.token_hex(12)
-    await visit.services.encrypted.change(_label(name), lambda _: asdict(draft), _DRAFT_SECONDS)
-    return visit.redirect(f"/editor?draft={name}")
+    await request.services.encrypted.change(_label(name), lambda _: asdict(draft), _DRAFT_SECONDS)
+    return request.redirect(f"/editor?draft={name}")
 
 
-@pages.get("/editor")
-async def show(visit: Visit) -> Response:
-    routes = visit.state.snapshot.routes
-    if slug := visit.query.get("bridge"):
-        record = find("bridge", slug, visit.state.snapshot.bridges).record
-        draft = Draft(
+@pages.add("GET", "/editor")
+async def show(request: PageRequest) -> Response:
+    routes = request.state.snapshot.routes
+    if slug := request.query.get("bridge"):
+        record = find("bridge", slug, request.state.snapshot.bridges).record
+        draft = EditorDraft(
             record.text, slug, record.route, str(record.version), str(record.revision), record.route
         )
-        return await _editor(visit, draft)
-    if name := visit.query.get("draft"):
-        if not name.isalnum() or not (kept := await visit.services.encrypted.get(_label(name))):
+        return await _editor(request, draft)
+    if name := request.query.get("draft"):
+        if not name.isalnum() or not (kept := await request.services.encrypted.get(_label(name))):
             raise NotFound("A draft is kept for a day, and this one is gone. Import its operations again.")
-        return await _editor(visit, replace(Draft(**kept), route=visit.query.get("route", kept["route"])))
+        return await _editor(
+            request, replace(EditorDraft(**kept), route=request.query.get("route", kept["route"]))
+        )
     only_route = next(iter(routes)) if len(routes) == 1 else ""
-    return await _editor(visit, Draft(route=visit.query.get("route", only_route)))
+    return await _editor(request, EditorDraft(route=request.query.get("route", only_route)))
 
 
-@pages.post("/editor/check")
-async def check(visit: Visit) -> Response:
-    return visit.page("findings.html", findings=await _examine(visit, _submitted(visit)), limits=LIMITS)
+@pages.add("POST", "/editor/check")
+async def check(request: PageRequest) -> Response:
+    return request.page("findings.html", findings=await _examine(request, _submitted(request)), limits=LIMITS)
 
 
-@pages.post("/editor/sample")
-async def load_sample(visit: Visit) -> Response:
+@pages.add("POST", "/editor/sample")
+async def load_sample(request: PageRequest) -> Response:
     text = files("ravensport").joinpath("cli/demo/sample-task-tracker.json").read_text(encoding="utf-8")
-    return await _editor(visit, replace(_submitted(visit), text=text))
+    return await _editor(request, replace(_submitted(request), text=text))
 
 
-@pages.post("/editor/upload")
-async def upload(visit: Visit) -> Response:
-    if not (file := visit.form.files.get("file")):
+@pages.add("POST", "/editor/upload")
+async def upload(request: PageRequest) -> Response:
+    if not (file := request.form.files.get("file")):
         raise Refused.because("missing-field", "Choose a manifest's file.")
     if len(file.content) > reader.MAX_FILE_BYTES:
         raise reader.too_large()
-    return await _editor(visit, replace(_submitted(visit), text=decode(file.content)))
+    return await _editor(request, replace(_submitted(request), text=decode(file.content)))
 
 
-@pages.post("/editor")
-async def save(visit: Visit) -> Response:
-    draft = _submitted(visit)
+@pages.add("POST", "/editor")
+async def save(request: PageRequest) -> Response:
+    draft = _submitted(request)
 
     def precondition(version: int | None) -> bool:
-        return visit.form.precondition(version) or visit.form["overwrite"] == str(version or "gone")
+        return request.precondition(version) or request.form["overwrite"] == str(version or "gone")
 
-    stays = draft.slug in visit.state.snapshot.bridges and not draft.moves_bridge
+    stays = draft.slug in request.state.snapshot.bridges and not draft.moves_bridge
     try:
         imported = await import_manifest(
-            visit.state, draft.slug, draft.text, None if stays else draft.route, precondition=precondition
+            request.state, draft.slug, draft.text, None if stays else draft.route, precondition=precondition
         )
     except Stale:
-        current = visit.state.snapshot.bridges.get(draft.slug)
+        current = request.state.snapshot.bridges.get(draft.slug)
         diff = current and await compare(current.record.text, draft.text)
-        return await _editor(visit, draft, 409, is_stale=True, current=current and current.record, diff=diff)
+        return await _editor(
+            request, draft, 409, is_stale=True, current=current and current.record, diff=diff
+        )
     except Conflict as conflict:
-        return await _editor(visit, draft, 409, refusal=str(conflict))
+        return await _editor(request, draft, 409, refusal=str(conflict))
     except Refused as refusal:
-        return await _editor(visit, draft, 422, refusal=f"Not saved. {refusal}")
+        return await _editor(request, draft, 422, refusal=f"Not saved. {refusal}")
     if imported.is_new:
-        return visit.redirect(
+        return request.redirect(
             f"/bridges/{draft.slug}/keys", "The bridge is live. Make a key to connect a client to it."
         )
     move = (
         f" It moved from the route {imported.moved_from} to {imported.route}." if imported.moved_from else ""
     )
-    return visit.redirect(f"/bridges/{draft.slug}", f"Saved. Revision {imported.revision} is live.{move}")
+    return request.redirect(f"/bridges/{draft.slug}", f"Saved. Revision {imported.revision} is live.{move}")
 
 
 def _label(name: str) -> str:
     return f"console:draft:{name}"
 
 
-def _submitted(visit: Visit) -> Draft:
-    form = visit.form
+def _submitted(request: PageRequest) -> EditorDraft:
+    form = request.form
     names = ("slug", "route", "version", "opened_revision", "opened_route")
-    return Draft(form.verbatim("manifest"), **{name: form[name] for name in names})
+    return EditorDraft(form.verbatim("manifest"), **{name: form[name] for name in names})
 
 
-async def _editor(visit: Visit, draft: Draft, status: int = 200, **outcome: Any) -> Response:
-    snapshot = visit.state.snapshot
+async def _editor(request: PageRequest, draft: EditorDraft, status: int = 200, **outcome: Any) -> Response:
+    snapshot = request.state.snapshot
     outcome = {"refusal": None, "is_stale": False, **outcome}
-    return visit.page(
+    return request.page(
         "editor.html",
         status,
         draft=draft,
-        findings=await _examine(visit, draft),
+        findings=await _examine(request, draft),
         limits=LIMITS,
         routes=sorted(snapshot.routes),
         bridge=snapshot.bridges.get(draft.slug) if draft.version else None,
@@ -158,15 +161,15 @@ async def _editor(visit: Visit, draft: Draft, status: int = 200, **outcome: Any)
     )
 
 
-async def _examine(visit: Visit, draft: Draft) -> Findings | None:
+async def _examine(request: PageRequest, draft: EditorDraft) -> Findings | None:
     if not draft.text.strip():
         return None
-    route = visit.state.snapshot.routes.get(draft.route)
+    route = request.state.snapshot.routes.get(draft.route)
     try:
         if route:
             # Under a name that no bridge has: the real one may not be typed yet.
             unused = secrets.token_hex(16)
-            trial = await import_manifest(visit.state, unused, draft.text, draft.route, dry_run=True)
+            trial = await import_manifest(request.state, unused, draft.text, draft.route, dry_run=True)
             warnings = trial.problems
         else:
             _, warnings = await asyncio.to_thread(reader.validate, draft.text)

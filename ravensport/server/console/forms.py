@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from starlette.datastructures import UploadFile
 from starlette.requests import Request
 
-from ravensport.server.console.wording import size
+from ravensport.server.console.rendering import size
 from ravensport.server.http.requests import read_body, replaying
 
 _MAX_FIELDS = 10_000
@@ -18,7 +18,7 @@ class Upload:
 
 
 @dataclass
-class Form:
+class SubmittedForm:
     fields: dict[str, list[str]] = field(default_factory=dict)
     files: dict[str, Upload] = field(default_factory=dict)
 
@@ -33,18 +33,12 @@ class Form:
     def all(self, name: str) -> list[str]:
         return self.fields.get(name, [])
 
-    def precondition(self, version: int | None) -> bool:
-        """Whether the entry is still as the form showed it. A form for a new one has no version."""
-        return self["version"] == str(version or "")
 
-
-async def read_form(request: Request, limit: int) -> Form:
+async def read_form(request: Request, limit: int) -> SubmittedForm:
     too_large = f"This form holds at most {size(limit)}. Send less."
     body = await read_body(request.scope, request.receive, limit, too_large)
-
     replay = replaying(body, request.receive)
-
-    form = Form()
+    form = SubmittedForm()
     parsing = Request(request.scope, replay).form(max_files=1, max_fields=_MAX_FIELDS, max_part_size=limit)
     async with parsing as parts:
         for name, value in parts.multi_items():

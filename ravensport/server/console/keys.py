@@ -1,49 +1,91 @@
-"""A bridge's keys, and the snippets that connect a client."""
+"""Who may call a bridge: its keys, and the consent that lets an OAuth client in."""
 
-from starlette.responses import Response
+import re
+
+from pydantic import TypeAdapter, ValidationError
+from starlette.responses import RedirectResponse, Response
 
 from ravensport.gateway.registry import keys
-from ravensport.model.problems import Refused
+from ravensport.model.access import KeyName, Scopes
+from ravensport.model.documents.models import require_model
+from ravensport.model.problems import Refused, Report
 from ravensport.server.client_snippets import CLIENTS
+from ravensport.server.console.forms import SubmittedForm
 from ravensport.server.console.overview import SECTION
-from ravensport.server.console.pages import Pages
-from ravensport.server.console.scopes import read_name_and_scopes
-from ravensport.server.console.visit import Visit
+from ravensport.server.console.pages import PageRequest, Pages
+from ravensport.server.oauth_server.consent import read_ticket
 
 pages = Pages(SECTION)
+consent_pages = Pages()
 
 _DAYS = {"1": "In a day", "7": "In a week", "30": "In 30 days", "90": "In 90 days", "365": "In a year"}
 
 
-@pages.get("/bridges/{slug}/keys")
-async def show(visit: Visit) -> Response:
-    return _keys(visit, None)
+@pages.add("GET", "/bridges/{slug}/keys")
+async def show(request: PageRequest) -> Response:
+    return _keys(request, None)
 
 
-@pages.post("/bridges/{slug}/keys")
-async def create(visit: Visit) -> Response:
-    (name, scopes), days = read_name_and_scopes(visit.form), visit.form["days"]
+@pages.add("POST", "/bridges/{slug}/keys")
+async def create(request: PageRequest) -> Response:
+    (name, scopes), days = _read_name_and_scopes(request.form), request.form["days"]
     if days and days not in _DAYS:
         raise Refused.because("bad-value", "Choose when the key expires from the list.")
     seconds = int(days) * 86_400 if days else None
-    _, key = await keys.create_key(visit.state, visit.bridge.slug, name, seconds, scopes=scopes)
-    return _keys(visit, key)
+    _, key = await keys.create_key(request.state, request.bridge.slug, name, seconds, scopes=scopes)
+    return _keys(request, key)
 
 
-@pages.post("/bridges/{slug}/keys/{id}/revoke")
-async def revoke(visit: Visit) -> Response:
-    slug = visit.bridge.slug
-    await keys.revoke_key(visit.state, slug, visit.path["id"])
-    return visit.redirect(f"/bridges/{slug}/keys", "The key is revoked.")
+@pages.add("POST", "/bridges/{slug}/keys/{id}/revoke")
+async def revoke(request: PageRequest) -> Response:
+    slug = request.bridge.slug
+    await keys.revoke_key(request.state, slug, request.path["id"])
+    return request.redirect(f"/bridges/{slug}/keys", "The key is revoked.")
 
 
-def _keys(visit: Visit, new_key: str | None) -> Response:
-    bridge = visit.bridge
-    return visit.page(
+@consent_pages.add("GET", "/consent")
+async def ask_consent(request: PageRequest) -> Response:
+    ticket = request.query.get("request", "")
+    access = read_ticket(request.services, ticket)
+    return request.page(
+        "consent.html",
+        form_action=[access.redirect_uri],
+        access=access,
+        ticket=ticket,
+        bridge=request.state.snapshot.bridges[access.slug],
+    )
+
+
+@consent_pages.add("POST", "/consent")
+async def decide(request: PageRequest) -> Response:
+    access = read_ticket(request.services, request.form["request"])
+    if request.form["decision"] != "allow":
+        return RedirectResponse(access.denial_url(), 303)
+    return RedirectResponse(await access.approve(request.services, *_read_name_and_scopes(request.form)), 303)
+
+
+def _keys(request: PageRequest, new_key: str | None) -> Response:
+    bridge = request.bridge
+    return request.page(
         "bridge_keys.html",
         bridge=bridge,
-        records=list(visit.state.snapshot.keys_of(bridge.slug))[::-1],
+        records=list(request.state.snapshot.keys_of(bridge.slug))[::-1],
         new_key=new_key,
         clients=CLIENTS,
         lifetimes=_DAYS.items(),
     )
+
+
+def _read_name_and_scopes(form: SubmittedForm) -> tuple[str, Scopes]:
+    """Of a key or a grant, from the fieldset of scopes.html."""
+    report = Report()
+    try:
+        TypeAdapter(KeyName).validate_python(form["name"])
+    except ValidationError:
+        report.error("bad-value", ("name",), "Give it a name on one line, in at most 100 characters.")
+    fields = {
+        "read_only": bool(form["read_only"]),
+        "tools": re.findall(r"[^\s,]+", form["tools"]) if form["tools"] else None,
+        "rate_limit": form["rate_limit"] or None,
+    }
+    return form["name"], require_model(Scopes, fields, report)

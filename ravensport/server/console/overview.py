@@ -1,29 +1,74 @@
 """Every bridge, and how its last day went."""
 
 import time
+from collections.abc import Mapping
+from dataclasses import dataclass
 
 from starlette.responses import Response
 
 from ravensport.gateway.config.plan import owned_by_file, release
 from ravensport.gateway.snapshot import LiveRoute
-from ravensport.server.console.charts import HOURS, Chart
-from ravensport.server.console.pages import Pages, Section
-from ravensport.server.console.paging import listing_of
-from ravensport.server.console.visit import Visit
+from ravensport.server.console.pages import PageRequest, Pages, Section
+from ravensport.store.call_log import Tally
 
 SECTION = Section("Overview", "", "overview")
 pages = Pages(SECTION)
 
+_HOURS = 24
+_STEP = 6
+_BAR = 4
+_HEIGHT = 32
 
-@pages.get("")
-async def show(visit: Visit) -> Response:
-    snapshot, config = visit.state.snapshot, visit.services.config
-    listing = listing_of(visit, snapshot.bridges)
+
+@dataclass(frozen=True)
+class Chart:
+    """A day's calls, hour by hour, as the shapes of a small chart."""
+
+    hours: Mapping[int, Tally]
+    """By position, the oldest first. An hour without calls is left out."""
+
+    box = f"0 0 {_HOURS * _STEP} {_HEIGHT}"
+    baseline = "".join(f"M{hour * _STEP + 1} {_HEIGHT}v-1h{_BAR}v1z" for hour in range(_HOURS))
+
+    @property
+    def total(self) -> Tally:
+        return sum(self.hours.values(), Tally())
+
+    @property
+    def call_bars(self) -> str:
+        return self._bars({hour: tally.calls for hour, tally in self.hours.items()})
+
+    @property
+    def error_bars(self) -> str:
+        return self._bars({hour: tally.errors for hour, tally in self.hours.items() if tally.errors})
+
+    @property
+    def latency_line(self) -> str:
+        slowest = max((tally.mean_ms for tally in self.hours.values()), default=0) or 1
+        return "".join(
+            f"{'L' if hour - 1 in self.hours else 'M'}{(hour + 0.5) * _STEP:g}"
+            f" {_HEIGHT - 2 - tally.mean_ms / slowest * (_HEIGHT - 6):.1f}h0"
+            for hour, tally in sorted(self.hours.items())
+        )
+
+    def _bars(self, counts: Mapping[int, int]) -> str:
+        busiest = max((tally.calls for tally in self.hours.values()), default=1)
+        heights = {hour: max(count / busiest * _HEIGHT, 2) for hour, count in counts.items()}
+        return "".join(
+            f"M{hour * _STEP + 1} {_HEIGHT}v-{height:.1f}h{_BAR}V{_HEIGHT}z"
+            for hour, height in heights.items()
+        )
+
+
+@pages.add("GET", "")
+async def show(request: PageRequest) -> Response:
+    snapshot, config = request.state.snapshot, request.services.config
+    listing = request.listing(snapshot.bridges)
     slugs = [bridge.slug for bridge in listing.entries]
     # A second ahead, so that a call of this instant falls inside the last hour.
-    since = time.time() + 1 - HOURS * 3600
-    overall, by_bridge = await visit.services.call_log.hourly(since, HOURS, slugs)
-    return visit.page(
+    since = time.time() + 1 - _HOURS * 3600
+    overall, by_bridge = await request.services.call_log.hourly(since, _HOURS, slugs)
+    return request.page(
         "overview.html",
         snapshot=snapshot,
         listing=listing,
@@ -39,11 +84,11 @@ async def show(visit: Visit) -> Response:
     )
 
 
-@pages.post("/config/release")
-async def release_config(visit: Visit) -> Response:
-    if await release(visit.state):
-        return visit.redirect("", "The config file's entries can be edited here.")
-    return visit.redirect("", "The config file owns nothing, so nothing was changed.")
+@pages.add("POST", "/config/release")
+async def release_config(request: PageRequest) -> Response:
+    if await release(request.state):
+        return request.redirect("", "The config file's entries can be edited here.")
+    return request.redirect("", "The config file owns nothing, so nothing was changed.")
 
 
 def _can_call(live: LiveRoute) -> bool:

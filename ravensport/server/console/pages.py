@@ -1,51 +1,171 @@
-"""How a page is declared. Unless it is `public`, it needs a session, and a POST its CSRF token."""
+"""What every page is made with: its declaration, its request, and what a browser may do with it."""
 
-from collections.abc import Awaitable, Callable
+import math
+import re
+from collections.abc import Awaitable, Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
+from typing import Any, Generic, TypeVar
+from urllib.parse import quote, unquote
 
-from starlette.responses import Response
+from starlette.requests import Request
+from starlette.responses import HTMLResponse, RedirectResponse, Response
+from yarl import URL
 
-from ravensport.server.console.visit import Visit
+from ravensport.gateway.services import Services
+from ravensport.model.problems import Problem
+from ravensport.server.console.forms import SubmittedForm
+from ravensport.server.console.rendering import render
+from ravensport.server.operator_request import OperatorRequest
 
-Handler = Callable[[Visit], Awaitable[Response]]
+T = TypeVar("T")
 
-_MAX_FORM_BYTES = 2 * 1024 * 1024
+PREFIX = "/admin"
+
+_NOTICE_COOKIE = "ravensport_notice"
+_NOTICE_SECONDS = 30
+_LISTED = 25
+_WITHIN_CONSOLE = re.compile(rf"{PREFIX}((?:/[\w~-]+)*/?(?:\?[!-~]*)?)", re.ASCII)
+_POLICY = (
+    "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self' data:; connect-src 'self';"
+    " base-uri 'none'; frame-ancestors 'none'; form-action 'self'"
+)
+# A policy can name no IPv6 address, and an app's own scheme has no host. Those get the scheme alone.
+_SOURCE = re.compile(r"https?://[a-z0-9.-]+(?::\d+)?(?=[/?#]|\Z)|[a-z][a-z0-9+.-]*:", re.I | re.ASCII)
+
+HEADERS = {
+    "Content-Security-Policy": _POLICY,
+    "Cache-Control": "no-store",
+    "X-Content-Type-Options": "nosniff",
+    "X-Frame-Options": "DENY",
+    # With no-referrer, a form's Origin would be null, which the gateway refuses.
+    "Referrer-Policy": "same-origin",
+}
+
+
+def content_policy(form_action: Iterable[str]) -> str:
+    return " ".join([_POLICY, *(source[0] for url in form_action if (source := _SOURCE.match(url)))])
+
+
+def within_console(wanted: str) -> str:
+    """The part of an address after /admin; empty if it leads anywhere else."""
+    match = _WITHIN_CONSOLE.fullmatch(wanted)
+    return match[1] if match else ""
+
+
+@dataclass(frozen=True)
+class Listing(Generic[T]):
+    """One page of a long list that is searched by name."""
+
+    entries: list[T]
+    search: str
+    page: int
+    pages: int
+    is_long: bool
+
+
+class PageRequest(OperatorRequest):
+    """What a page's handler is given, and the answers that it can make."""
+
+    dry_run_name = "preview"
+
+    def __init__(self, http: Request, services: Services, frame: Mapping[str, Any]) -> None:
+        """`frame` is what the layout needs."""
+        super().__init__(http, services)
+        self.form = SubmittedForm()
+        self.csrf = ""
+        """Empty unless signed in."""
+        self._frame = frame
+
+    def precondition(self, version: int | None) -> bool:
+        # A form for a new entry has no version.
+        return self.form["version"] == str(version or "")
+
+    def refusal(self, status: int, message: str, problems: Sequence[Problem] = ()) -> Response:
+        # 412 is about headers, and a form names its version in a field.
+        status = 409 if status == 412 else status
+        return self.page("refusal.html", status, code=status, refusal=problems or message)
+
+    def number(self, name: str) -> int | None:
+        """A positive number from the query."""
+        value = self.query.get(name, "")
+        return int(value) or None if value.isdecimal() and len(value) < 7 else None
+
+    def listing(self, by_name: Mapping[str, T]) -> Listing[T]:
+        search = self.query.get("q", "").strip()
+        names = sorted(name for name in by_name if search.lower() in name)
+        pages = math.ceil(len(names) / _LISTED) or 1
+        page = min(self.number("page") or 1, pages)
+        shown = names[(page - 1) * _LISTED :][:_LISTED]
+        return Listing([by_name[name] for name in shown], search, page, pages, len(by_name) > _LISTED // 2)
+
+    def link(self, **changes: object) -> str:
+        """This page, with other values in its query."""
+        return str(self.http.url.include_query_params(**changes).replace(scheme="", netloc=""))
+
+    def page(
+        self, template: str, status: int = 200, /, *, form_action: Iterable[str] = (), **values: Any
+    ) -> Response:
+        """`form_action` has the URLs on other sites that its forms may lead to."""
+        notice = unquote(self.http.cookies.get(_NOTICE_COOKIE, "")) if self.http.method == "GET" else ""
+        text = render(template, {**self._frame, "request": self, "notice": notice, **values})
+        headers = {"Content-Security-Policy": content_policy(form_action)}
+        # JSON can spell half a surrogate pair, and UTF-8 cannot.
+        response = HTMLResponse(text.encode(errors="backslashreplace"), status, headers)
+        if notice:
+            self.set_cookie(response, _NOTICE_COOKIE, "", 0)
+        return response
+
+    def redirect(self, path: str, notice: str = "") -> Response:
+        """On to a path under /admin, where `notice` is shown once."""
+        response = RedirectResponse(PREFIX + path, 303)
+        if notice:
+            self.set_cookie(response, _NOTICE_COOKIE, quote(notice, safe=""), _NOTICE_SECONDS)
+        return response
+
+    def set_cookie(self, response: Response, name: str, value: str, seconds: int) -> None:
+        # A proxy that is not trusted hides the scheme, but the public URL tells it.
+        public = URL(self.address)
+        is_public = (self.http.url.hostname or "") == public.raw_host
+        origin = self.http.headers.get("origin", "")
+        secure = (
+            self.http.url.scheme == "https"
+            or (is_public and public.scheme == "https")
+            or origin.startswith("https://")
+        )
+        response.set_cookie(name, value, seconds, path=PREFIX, secure=secure, httponly=True, samesite="lax")
 
 
 @dataclass(frozen=True)
 class Section:
-    """An entry of the navigation. `icon` names one in icons.html."""
+    """An entry of the navigation. `icon` names one in components.html."""
 
     title: str
     path: str
     icon: str
 
 
+Handler = Callable[[PageRequest], Awaitable[Response]]
+
+
 @dataclass(frozen=True)
 class Page:
+    """Unless it is `public`, it needs a session, and a POST its CSRF token."""
+
     method: str
     path: str
     handler: Handler
     section: Section | None
     public: bool = False
-    max_bytes: int = _MAX_FORM_BYTES
+    max_bytes: int = 2 * 1024 * 1024
 
 
 class Pages(list[Page]):
     def __init__(self, section: Section | None = None) -> None:
         self.section = section
 
-    def get(self, path: str, *, public: bool = False) -> Callable[[Handler], Handler]:
-        return self._adding("GET", path, public, 0)
-
-    def post(
-        self, path: str, *, public: bool = False, max_bytes: int = _MAX_FORM_BYTES
-    ) -> Callable[[Handler], Handler]:
-        return self._adding("POST", path, public, max_bytes)
-
-    def _adding(self, method: str, path: str, public: bool, max_bytes: int) -> Callable[[Handler], Handler]:
-        def add(handler: Handler) -> Handler:
-            self.append(Page(method, path, handler, self.section, public, max_bytes))
+    def add(self, method: str, path: str, **options: Any) -> Callable[[Handler], Handler]:
+        def register(handler: Handler) -> Handler:
+            self.append(Page(method, path, handler, self.section, **options))
             return handler
 
-        return add
+        return register

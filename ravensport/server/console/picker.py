@@ -8,14 +8,13 @@ from urllib.parse import urljoin
 from starlette.responses import Response
 
 from ravensport.gateway.registry.bridges import import_manifest
-from ravensport.gateway.registry.errors import Conflict, NotFound, Stale, find
+from ravensport.gateway.registry.errors import Conflict, NotFound, Stale
 from ravensport.model.exchange.slots import mask_tokens
 from ravensport.model.manifest.model import MAX_TOOLS
 from ravensport.model.problems import Refused
-from ravensport.server.console.catalog import Catalog, draft_of, read_catalog
-from ravensport.server.console.editor import LIMITS, SECTION, Draft, open_draft
-from ravensport.server.console.pages import Pages
-from ravensport.server.console.visit import Visit
+from ravensport.server.console.catalog import OperationCatalog, draft_of, read_catalog
+from ravensport.server.console.editor import LIMITS, SECTION, EditorDraft, open_draft
+from ravensport.server.console.pages import PageRequest, Pages
 from ravensport.specs.subprocesses import in_process
 from ravensport.store.records import SpecRecord
 from ravensport.store.specs import packed_content
@@ -24,84 +23,80 @@ pages = Pages(SECTION)
 
 _KEPT_CATALOGS = 4
 
-_catalogs: dict[str, Catalog] = {}
+_catalogs: dict[str, OperationCatalog] = {}
 """By digest, the oldest first."""
 
 
-@pages.get("/import/{name}")
-async def show(visit: Visit) -> Response:
+@pages.add("GET", "/import/{name}")
+async def show(request: PageRequest) -> Response:
     """At once. If the spec is still to be read, the page then asks for that."""
-    return _picker(visit, _catalogs.get(_spec(visit).status.digest))
+    return _picker(request, _catalogs.get(request.spec.status.digest))
 
 
-@pages.post("/import/{name}")
-async def read(visit: Visit) -> Response:
-    digest, packed = await _content(visit)
+@pages.add("POST", "/import/{name}")
+async def read(request: PageRequest) -> Response:
+    digest, packed = await _content(request)
     catalog = _catalogs[digest] = _catalogs.get(digest) or await in_process(read_catalog, packed)
     if len(_catalogs) > _KEPT_CATALOGS:
         del _catalogs[next(iter(_catalogs))]
-    return _picker(visit, catalog)
+    return _picker(request, catalog)
 
 
-@pages.post("/import/{name}/draft")
-async def make_draft(visit: Visit) -> Response:
-    keys = tuple(dict.fromkeys(visit.form.all("operation")))
+@pages.add("POST", "/import/{name}/draft")
+async def make_draft(request: PageRequest) -> Response:
+    keys = tuple(dict.fromkeys(request.form.all("operation")))
     if not 1 <= len(keys) <= MAX_TOOLS:
         raise Refused.because("bad-value", f"Tick from 1 to {MAX_TOOLS} operations, or make an explorer.")
-    digest, packed = await _content(visit)
+    digest, packed = await _content(request)
     text = await in_process(draft_of, packed, keys)
     catalog = _catalogs.get(digest)
-    route, base_url = _likely_route(visit, catalog), _base_url(_spec(visit), catalog)
-    return await open_draft(visit, Draft(text, _free_slug(visit), route, base_url=base_url))
+    route, base_url = _likely_route(request, catalog), _base_url(request.spec, catalog)
+    return await open_draft(request, EditorDraft(text, _free_slug(request), route, base_url=base_url))
 
 
-@pages.post("/import/{name}/explorer")
-async def make_explorer(visit: Visit) -> Response:
-    spec, form = _spec(visit), visit.form
+@pages.add("POST", "/import/{name}/explorer")
+async def make_explorer(request: PageRequest) -> Response:
+    spec, form = request.spec, request.form
     explorer = {"spec": spec.name, "allowWrite": bool(form["allow_write"])}
     manifest: dict[str, Any] = {"version": 2, "title": mask_tokens(spec.status.title) or spec.name}
     text = json.dumps(manifest | {"explorer": explorer}, indent=2, ensure_ascii=False) + "\n"
     try:
         await import_manifest(
-            visit.state, form["slug"], text, form["route"], precondition=lambda version: version is None
+            request.state, form["slug"], text, form["route"], precondition=lambda version: version is None
         )
     except (Stale, Conflict):
         raise Conflict("A bridge of that name exists. Choose another name.") from None
-    return visit.redirect(
+    return request.redirect(
         f"/bridges/{form['slug']}/keys", "The explorer is live. Make a key to connect a client to it."
     )
 
 
-def _spec(visit: Visit) -> SpecRecord:
-    return find("spec", visit.path["name"], visit.state.snapshot.specs)
-
-
-async def _content(visit: Visit) -> tuple[str, bytes]:
-    async with visit.state.database.reading() as connection:
-        content = await packed_content(connection, _spec(visit).name)
+async def _content(request: PageRequest) -> tuple[str, bytes]:
+    async with request.state.database.reading() as connection:
+        content = await packed_content(connection, request.spec.name)
     if content is None:
-        raise NotFound(f"This spec has not been fetched yet. {_spec(visit).status.fault or ''}")
+        raise NotFound(f"This spec has not been fetched yet. {request.spec.status.fault or ''}")
     return content
 
 
-def _picker(visit: Visit, catalog: Catalog | None) -> Response:
-    return visit.page(
+def _picker(request: PageRequest, catalog: OperationCatalog | None) -> Response:
+    return request.page(
         "picker.html",
-        spec=_spec(visit),
+        spec=request.spec,
         catalog=catalog,
         limits=LIMITS,
-        routes=sorted(visit.state.snapshot.routes),
-        route=visit.query.get("route") or _likely_route(visit, catalog),
-        base_url=_base_url(_spec(visit), catalog),
-        slug=_free_slug(visit),
+        routes=sorted(request.state.snapshot.routes),
+        route=request.query.get("route") or _likely_route(request, catalog),
+        base_url=_base_url(request.spec, catalog),
+        slug=_free_slug(request),
     )
 
 
-def _free_slug(visit: Visit) -> str:
-    return "" if visit.path["name"] in visit.state.snapshot.bridges else visit.path["name"]
+def _free_slug(request: PageRequest) -> str:
+    return "" if request.path["name"] in request.state.snapshot.bridges else request.path["name"]
 
 
-def _base_url(spec: SpecRecord, catalog: Catalog | None) -> str:
+def _base_url(spec: SpecRecord, catalog: OperationCatalog | None) -> str:
     """Empty if the spec gives no full address."""
     with suppress(ValueError):
         url = urljoin(spec.url or "", catalog.server if catalog else "").rstrip("/")
@@ -110,9 +105,9 @@ def _base_url(spec: SpecRecord, catalog: Catalog | None) -> str:
     return ""
 
 
-def _likely_route(visit: Visit, catalog: Catalog | None) -> str:
+def _likely_route(request: PageRequest, catalog: OperationCatalog | None) -> str:
     """The only one that leads to the spec's server, or else the one that fetches the spec."""
-    spec, routes = _spec(visit), visit.state.snapshot.routes
+    spec, routes = request.spec, request.state.snapshot.routes
     base_url = _base_url(spec, catalog)
     leading = [name for name, live in routes.items() if live.route.target.root == base_url]
     return leading[0] if len(leading) == 1 else spec.route or ""

@@ -10,7 +10,7 @@ from typing import Any
 from ravensport.model.problems import Problem, Refused
 from ravensport.model.routes.credentials import OAuth2
 from ravensport.model.routes.model import Route
-from ravensport.server.console.forms import Form
+from ravensport.server.console.forms import SubmittedForm
 
 
 @dataclass(frozen=True)
@@ -47,7 +47,7 @@ def as_typed(credential: dict[str, Any]) -> dict[str, str]:
     return {field: text for field, text in texts.items() if text}
 
 
-def read_route(form: Form, stored: Route | None) -> dict[str, Any]:
+def read_route(form: SubmittedForm, stored: Route | None) -> dict[str, Any]:
     before = stored.shown() if stored else {}
     rows = (found[1] for name in form.fields if (found := re.fullmatch(r"(credential\.\d+\.)kind", name)))
     credentials = (_credential(form, row, before.get("credentials", [])) for row in rows)
@@ -62,7 +62,7 @@ def read_route(form: Form, stored: Route | None) -> dict[str, Any]:
     }
 
 
-def _credential(form: Form, row: str, stored: list[dict[str, Any]]) -> dict[str, Any]:
+def _credential(form: SubmittedForm, row: str, stored: list[dict[str, Any]]) -> dict[str, Any]:
     kind = form[f"{row}kind"]
     before = next((found for found in stored if found["id"] == form[f"{row}id"]), {})
     typed = {
@@ -88,7 +88,7 @@ def _credential(form: Form, row: str, stored: list[dict[str, Any]]) -> dict[str,
     return {"id": before.get("id"), "kind": kind, **blanks, **untouched, **changed}
 
 
-def _emptied(form: Form, row: str, before: dict[str, Any]) -> list[str]:
+def _emptied(form: SubmittedForm, row: str, before: dict[str, Any]) -> list[str]:
     """The row's secrets for which an empty field means empty. The others keep what the row has stored."""
     kind = form[f"{row}kind"]
     if kind == "oauth2":

@@ -1,112 +1,136 @@
-"""Routes: the list, the form, and a test request."""
+"""Routes: the list, the form, a test request, and signing in to an OAuth provider."""
 
 from collections import Counter
 from typing import Any
 
-from starlette.responses import Response
+from starlette.responses import RedirectResponse, Response
 from yarl import URL
 
 from ravensport.gateway.registry import routes
-from ravensport.gateway.registry.errors import Conflict, check_changeable, find
+from ravensport.gateway.registry.errors import Conflict, check_changeable
 from ravensport.gateway.route_tokens.signing_in import CALLBACK_PATH, SignIn
 from ravensport.gateway.route_tokens.signing_out import Forgotten
-from ravensport.gateway.snapshot import LiveRoute
 from ravensport.server.console.diagnosis import Diagnosis, diagnose
-from ravensport.server.console.pages import Pages, Section
-from ravensport.server.console.paging import listing_of
+from ravensport.server.console.pages import PREFIX, PageRequest, Pages, Section, within_console
 from ravensport.server.console.route_form import KINDS, as_typed, kinds_with, read_route
-from ravensport.server.console.visit import Visit, within_console
 
-SECTION = Section("Routes", "/routes", "route")
-pages = Pages(SECTION)
+pages = Pages(Section("Routes", "/routes", "route"))
 
 _TITLES = {name: kind.title for name, kind in KINDS.items()}
 
 
-@pages.get("/routes")
-async def list_routes(visit: Visit) -> Response:
-    snapshot = visit.state.snapshot
-    return visit.page(
+@pages.add("GET", "/routes")
+async def list_routes(request: PageRequest) -> Response:
+    snapshot = request.state.snapshot
+    return request.page(
         "routes.html",
         routes=snapshot.routes,
-        listing=listing_of(visit, snapshot.routes),
+        listing=request.listing(snapshot.routes),
         uses=Counter(bridge.record.route for bridge in snapshot.bridges.values()),
         titles=_TITLES,
     )
 
 
-@pages.get("/new-route")
-async def show_new(visit: Visit) -> Response:
-    return visit.page("new_route.html", **_for_form(visit))
+@pages.add("GET", "/new-route")
+async def show_new(request: PageRequest) -> Response:
+    return request.page("new_route.html", **_for_form(request))
 
 
-@pages.post("/new-route")
-async def create(visit: Visit) -> Response:
-    name = visit.form["name"]
-    if name in visit.state.snapshot.routes:
+@pages.add("POST", "/new-route")
+async def create(request: PageRequest) -> Response:
+    name = request.form["name"]
+    if name in request.state.snapshot.routes:
         raise Conflict("A route of that name exists. Choose another name.")
-    await routes.put_route(visit.state, name, read_route(visit.form, None), lambda version: version is None)
-    credential = visit.state.snapshot.routes[name].route.token_credential
+    await routes.put_route(
+        request.state, name, read_route(request.form, None), lambda version: version is None
+    )
+    credential = request.state.snapshot.routes[name].route.token_credential
     needs_person = credential and credential.needs_person
-    if back := within_console(visit.form["next"]):
+    if back := within_console(request.form["next"]):
         notice = "The route is stored." + (
             " Connect it under Routes before its first call." if needs_person else ""
         )
-        return visit.redirect(str(URL(back).update_query(route=name)), notice)
+        return request.redirect(str(URL(back).update_query(route=name)), notice)
     step = "Now connect it" if needs_person else "Test it, or make a bridge on it"
-    return visit.redirect(f"/routes/{name}", f"The route is stored. {step}.")
+    return request.redirect(f"/routes/{name}", f"The route is stored. {step}.")
 
 
-@pages.get("/routes/{name}")
-async def show(visit: Visit) -> Response:
-    return route_page(visit)
+@pages.add("GET", "/routes/{name}")
+async def show(request: PageRequest) -> Response:
+    return _route_page(request)
 
 
-@pages.post("/routes/{name}")
-async def save(visit: Visit) -> Response:
-    live, form = route_of(visit), visit.form
+@pages.add("POST", "/routes/{name}")
+async def save(request: PageRequest) -> Response:
+    live, form = request.route, request.form
     # First, because the form's rows are read against the stored ones.
-    check_changeable("route", live.record, form.precondition)
+    check_changeable("route", live.record, request.precondition)
     name, table = live.record.name, read_route(form, live.route)
     try:
         saved = await routes.put_route(
-            visit.state, name, table, form.precondition, sign_out=bool(form["sign_out"])
+            request.state, name, table, request.precondition, sign_out=bool(form["sign_out"])
         )
     except routes.WouldSignOut:
-        return visit.page("route_sign_out.html", 409)
-    return visit.redirect(f"/routes/{name}", "The route is saved." + await _revoke(visit, saved.forgotten))
+        return request.page("route_sign_out.html", 409)
+    return request.redirect(
+        f"/routes/{name}", "The route is saved." + await _revoke(request, saved.forgotten)
+    )
 
 
-@pages.post("/routes/{name}/test")
-async def test(visit: Visit) -> Response:
-    return route_page(visit, diagnosis=await diagnose(visit.services, route_of(visit), visit.form["path"]))
+@pages.add("POST", "/routes/{name}/test")
+async def test(request: PageRequest) -> Response:
+    return _route_page(
+        request, diagnosis=await diagnose(request.services, request.route, request.form["path"])
+    )
 
 
-@pages.post("/routes/{name}/delete")
-async def delete(visit: Visit) -> Response:
-    name = visit.path["name"]
-    forgotten = await routes.delete_route(visit.state, name, visit.form.precondition)
-    return visit.redirect("/routes", f"The route {name} is deleted." + await _revoke(visit, forgotten))
+@pages.add("POST", "/routes/{name}/delete")
+async def delete(request: PageRequest) -> Response:
+    name = request.path["name"]
+    forgotten = await routes.delete_route(request.state, name, request.precondition)
+    return request.redirect("/routes", f"The route {name} is deleted." + await _revoke(request, forgotten))
 
 
-async def _revoke(visit: Visit, forgotten: Forgotten | None) -> str:
+@pages.add("POST", "/routes/{name}/connect")
+async def connect(request: PageRequest) -> Response:
+    name = request.route.record.name
+    sign_in = await request.services.connector.start(name, request.address, f"{PREFIX}/routes/{name}")
+    if sign_in.url and sign_in.redirect_uri:
+        # forms.js goes there itself, so the policy's form-action need not name the provider.
+        return RedirectResponse(sign_in.url, 303)
+    return _route_page(request, device=sign_in if sign_in.url else None)
+
+
+@pages.add("GET", "/routes/{name}/connection")
+async def watch(request: PageRequest) -> Response:
+    """Nothing while the sign-in that the query names is under way, and then the route's page."""
+    under_way = request.route.tokens.sign_in
+    return (
+        Response(status_code=204) if under_way == request.query.get("sign_in", "") else _route_page(request)
+    )
+
+
+@pages.add("POST", "/routes/{name}/disconnect")
+async def disconnect(request: PageRequest) -> Response:
+    return _route_page(
+        request, disconnected=await request.services.connector.disconnect(request.path["name"])
+    )
+
+
+async def _revoke(request: PageRequest, forgotten: Forgotten | None) -> str:
     """Returns a sentence to add to the notice."""
-    return f" {(await forgotten.revoke(visit.services.sender))[1]}" if forgotten else ""
+    return f" {(await forgotten.revoke(request.services.sender))[1]}" if forgotten else ""
 
 
-def route_of(visit: Visit) -> LiveRoute:
-    return find("route", visit.path["name"], visit.state.snapshot.routes)
-
-
-def route_page(
-    visit: Visit,
+def _route_page(
+    request: PageRequest,
     *,
     diagnosis: Diagnosis | None = None,
     device: SignIn | None = None,
     disconnected: tuple[bool, str] | None = None,
 ) -> Response:
-    live = route_of(visit)
-    return visit.page(
+    live = request.route
+    return request.page(
         "route.html",
         live=live,
         name=live.record.name,
@@ -114,14 +138,14 @@ def route_page(
         version=live.record.version,
         fault=live.fault,
         table=live.route.shown(),
-        users=sorted(bridge.slug for bridge in routes.bridges_on(live.record.name, visit.state.snapshot)),
+        users=sorted(bridge.slug for bridge in routes.bridges_on(live.record.name, request.state.snapshot)),
         diagnosis=diagnosis,
         device=device,
         disconnected=disconnected,
-        **_for_form(visit),
+        **_for_form(request),
     )
 
 
-def _for_form(visit: Visit) -> dict[str, Any]:
-    callback_url = visit.address + CALLBACK_PATH
+def _for_form(request: PageRequest) -> dict[str, Any]:
+    callback_url = request.address + CALLBACK_PATH
     return {"titles": _TITLES, "kinds_with": kinds_with, "as_typed": as_typed, "callback_url": callback_url}

@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 
 from ravensport.server.client_snippets import CLIENTS
 from ravensport.server.console.diff import diff
-from ravensport.server.console.wording import indented
+from ravensport.server.console.rendering import indented
 from ravensport.store.records import Outcome
 from tests.server.console.client import signed_in
 from tests.support.access import OAuthClient, Operator, decide, hold, keys_of, notes_bridge, tool_names

@@ -4,7 +4,7 @@ import re
 import pytest
 
 from ravensport.server.console.app import PAGES
-from ravensport.server.console.policy import content_policy
+from ravensport.server.console.pages import content_policy
 from tests.server.console.client import signed_in, token_of, visiting
 from tests.support.gateway import one_tool, unique
 from tests.support.upstream import http_answer

@@ -1,0 +1,78 @@
+"""What the admin API and the console share: an operator's request, and what a failure of it means."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Awaitable, Callable, Mapping, Sequence
+from typing import Self
+
+from starlette.requests import Request
+from starlette.responses import Response
+
+from ravensport.gateway.registry.errors import Conflict, NotFound, Stale, check_version, find
+from ravensport.gateway.services import Services
+from ravensport.gateway.snapshot import BoundTool, LiveBridge, LiveRoute
+from ravensport.model.problems import Problem, Refused
+from ravensport.model.tool import Tool
+from ravensport.server.http.requests import public_address
+from ravensport.store.records import SpecRecord, StoreUnavailable
+
+_STATUSES = {NotFound: 404, Conflict: 409, Stale: 412, StoreUnavailable: 503}
+
+
+class OperatorRequest(ABC):
+    """`bridge`, `tool`, `route` and `spec` are those that the path names, as they are by now."""
+
+    dry_run_name: str
+
+    def __init__(self, http: Request, services: Services) -> None:
+        self.http = http
+        self.services = services
+        self.state = services.state
+        self.path: Mapping[str, str] = http.path_params
+        self.query = http.query_params
+
+    @abstractmethod
+    def precondition(self, version: int | None) -> bool:
+        """Whether an entry is still as the operator saw it. None stands for no entry."""
+
+    @abstractmethod
+    def refusal(self, status: int, message: str, problems: Sequence[Problem] = ()) -> Response: ...
+
+    async def run(self, handler: Callable[[Self], Awaitable[Response]]) -> Response:
+        """Every operation and every page is run here."""
+        try:
+            return await handler(self)
+        except Refused as refused:
+            return self.refusal(422, str(refused), refused.problems)
+        except (NotFound, Conflict, Stale, StoreUnavailable) as error:
+            return self.refusal(_STATUSES[type(error)], str(error))
+
+    @property
+    def bridge(self) -> LiveBridge:
+        return find("bridge", self.path["slug"], self.state.snapshot.bridges)
+
+    @property
+    def tool(self) -> Tool:
+        return find("tool", self.path["tool"], self.bridge.tools)
+
+    @property
+    def route(self) -> LiveRoute:
+        return find("route", self.path["name"], self.state.snapshot.routes)
+
+    @property
+    def spec(self) -> SpecRecord:
+        return find("spec", self.path["name"], self.state.snapshot.specs)
+
+    @property
+    def address(self) -> str:
+        return public_address(self.http, self.services.settings.public_url)
+
+    def bridge_url(self, slug: str) -> str:
+        return f"{self.address}/api-mcp/{slug}"
+
+    def tool_to_try(self, *, dry_run: bool) -> BoundTool:
+        bridge, tool = self.bridge, self.tool
+        # The tool that the operator saw as a read may by now be a write.
+        check_version("bridge", bridge.record, self.precondition)
+        if bridge.fault and not dry_run:
+            raise Conflict(f"This bridge is not serving: {bridge.fault}. A {self.dry_run_name} still works.")
+        return self.state.snapshot.bound(bridge, tool)
