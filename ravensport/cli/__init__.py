@@ -21,9 +21,9 @@ _MODULES = {
     "calls": "calls",
     "approvals": "approvals",
     "client-config": "keys",
-    "explore": "explore",
-    "admin-token": "secrets",
-    "secrets": "secrets",
+    "explore": "serve",
+    "admin-token": "store",
+    "secrets": "store",
     "store": "store",
 }
 

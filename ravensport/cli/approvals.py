@@ -1,30 +1,28 @@
 """`approvals`."""
 
+from operator import itemgetter
+
 import click
 
-from ravensport.cli.admin import Admin, with_admin
-from ravensport.cli.output import print_json, print_listing, print_request, say
+from ravensport.cli.admin_client import AdminClient, admin_group, with_admin
+from ravensport.cli.output import print_json, print_request, say
 from ravensport.model.exchange.invisible import spell_out
 
-
-@click.group(invoke_without_command=True)
-@with_admin
-def approvals(admin: Admin) -> None:
-    """List, approve and deny the calls that wait for a person."""
-    _list(admin)
+approvals = admin_group("approvals", "List, approve and deny the calls that wait for a person.")
 
 
 @approvals.command("list")
 @with_admin
-def list_approvals(admin: Admin) -> None:
+def list_approvals(admin: AdminClient) -> None:
     """List the calls that wait."""
-    _list(admin)
+    columns = ("id", "bridge", "key_name", "tool", "method", "url", "expires_at")
+    admin.report_list(admin.json("GET", "approvals"), columns, "No call is waiting.", itemgetter("request"))
 
 
 @approvals.command()
 @click.argument("approval_id", metavar="ID")
 @with_admin
-def show(admin: Admin, approval_id: str) -> None:
+def show(admin: AdminClient, approval_id: str) -> None:
     """Print the exact request, with secrets masked and invisible characters spelled out."""
     approval = admin.json("GET", "approvals", approval_id)
     if admin.as_json:
@@ -39,7 +37,7 @@ def show(admin: Admin, approval_id: str) -> None:
 @approvals.command()
 @click.argument("approval_id", metavar="ID")
 @with_admin
-def approve(admin: Admin, approval_id: str) -> None:
+def approve(admin: AdminClient, approval_id: str) -> None:
     """Let the same key repeat that call once, within 15 minutes."""
     answer = admin.json("POST", "approvals", approval_id, json={"decision": "approve"})
     admin.report(answer, "Approved. The request is sent when the model repeats its call.")
@@ -48,14 +46,6 @@ def approve(admin: Admin, approval_id: str) -> None:
 @approvals.command()
 @click.argument("approval_id", metavar="ID")
 @with_admin
-def deny(admin: Admin, approval_id: str) -> None:
+def deny(admin: AdminClient, approval_id: str) -> None:
     """Refuse a call."""
     admin.report(admin.json("POST", "approvals", approval_id, json={"decision": "deny"}), "Denied.")
-
-
-def _list(admin: Admin) -> None:
-    answer = admin.json("GET", "approvals")
-    if not admin.as_json:
-        answer["approvals"] = [found | found["request"] for found in answer["approvals"]]
-    columns = ("id", "bridge", "key_name", "tool", "method", "url", "expires_at")
-    print_listing(answer, columns, as_json=admin.as_json, empty="No call is waiting.")

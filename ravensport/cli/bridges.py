@@ -4,9 +4,9 @@ from typing import Any
 
 import click
 
-from ravensport.cli.admin import Admin, with_admin
+from ravensport.cli.admin_client import AdminClient, admin_group, with_admin
 from ravensport.cli.options import yes_option
-from ravensport.cli.output import print_calls, print_listing, print_move, say
+from ravensport.cli.output import print_calls, print_move, say
 from ravensport.model.problems import Problem, counted, listing
 
 
@@ -19,7 +19,7 @@ from ravensport.model.problems import Problem, counted, listing
 )
 @click.option("--dry-run", is_flag=True, help="Check it against the route, and change nothing.")
 @with_admin
-def import_manifest(admin: Admin, file: Any, slug: str, route: str | None, dry_run: bool) -> None:
+def import_manifest(admin: AdminClient, file: Any, slug: str, route: str | None, dry_run: bool) -> None:
     """Import a manifest, as a new bridge or a new revision of one."""
     params = {"route": route, "dry_run": dry_run}
     answer = admin.json("PUT", "bridges", slug, params=params, content=file.read(), source=file.name)
@@ -32,24 +32,22 @@ def import_manifest(admin: Admin, file: Any, slug: str, route: str | None, dry_r
             say(Problem(**problem).describe(file.name), severity=problem["severity"])
 
 
-@click.group(invoke_without_command=True)
-@with_admin
-def bridges(admin: Admin) -> None:
-    """List, inspect, set up, roll back, disable and delete bridges."""
-    _list(admin)
+bridges = admin_group("bridges", "List, inspect, set up, roll back, disable and delete bridges.")
 
 
 @bridges.command("list")
 @with_admin
-def list_bridges(admin: Admin) -> None:
+def list_bridges(admin: AdminClient) -> None:
     """List the bridges."""
-    _list(admin)
+    empty = "There are no bridges. Import one: ravensport import FILE --slug SLUG --route ROUTE"
+    columns = ("slug", "route", "revision", "owner", "url", "fault")
+    admin.report_list(admin.json("GET", "bridges"), columns, empty)
 
 
 @bridges.command()
 @click.argument("slug")
 @with_admin
-def show(admin: Admin, slug: str) -> None:
+def show(admin: AdminClient, slug: str) -> None:
     """Show a bridge and every call that it can make."""
     _report(admin, answer := admin.json("GET", "bridges", slug))
     if not admin.as_json:
@@ -61,7 +59,7 @@ def show(admin: Admin, slug: str) -> None:
 @click.argument("slug")
 @click.option("--revision", type=int, help="An earlier revision.")
 @with_admin
-def manifest(admin: Admin, slug: str, revision: int | None) -> None:
+def manifest(admin: AdminClient, slug: str, revision: int | None) -> None:
     """Print the manifest as it was imported."""
     click.echo(
         admin.send("GET", "bridges", slug, "manifest", params={"revision": revision}).content, nl=False
@@ -71,17 +69,17 @@ def manifest(admin: Admin, slug: str, revision: int | None) -> None:
 @bridges.command()
 @click.argument("slug")
 @with_admin
-def revisions(admin: Admin, slug: str) -> None:
+def revisions(admin: AdminClient, slug: str) -> None:
     """List a bridge's revisions."""
     answer = admin.json("GET", "bridges", slug, "revisions")
-    print_listing(answer, ("revision", "created_at", "source", "size"), as_json=admin.as_json, empty="")
+    admin.report_list(answer, ("revision", "created_at", "source", "size"), "")
 
 
 @bridges.command()
 @click.argument("slug")
 @click.argument("revision", type=int)
 @with_admin
-def rollback(admin: Admin, slug: str, revision: int) -> None:
+def rollback(admin: AdminClient, slug: str, revision: int) -> None:
     """Serve an earlier revision's text again, as a new revision."""
     _report(admin, admin.json("POST", "bridges", slug, "rollback", json={"revision": revision}))
 
@@ -89,7 +87,7 @@ def rollback(admin: Admin, slug: str, revision: int) -> None:
 @bridges.command()
 @click.argument("slug")
 @with_admin
-def enable(admin: Admin, slug: str) -> None:
+def enable(admin: AdminClient, slug: str) -> None:
     """Serve a bridge again."""
     _report(admin, admin.json("PATCH", "bridges", slug, json={"enabled": True}))
 
@@ -97,7 +95,7 @@ def enable(admin: Admin, slug: str) -> None:
 @bridges.command()
 @click.argument("slug")
 @with_admin
-def disable(admin: Admin, slug: str) -> None:
+def disable(admin: AdminClient, slug: str) -> None:
     """Stop serving a bridge, and keep its keys."""
     _report(admin, admin.json("PATCH", "bridges", slug, json={"enabled": False}))
 
@@ -109,7 +107,7 @@ def disable(admin: Admin, slug: str) -> None:
     "--approval", type=click.Choice(["none", "destructive", "write"]), help="Which calls wait for a person."
 )
 @with_admin
-def set_access(admin: Admin, slug: str, **changes: Any) -> None:
+def set_access(admin: AdminClient, slug: str, **changes: Any) -> None:
     """Turn a bridge's OAuth on or off, or choose which of its calls need approval."""
     bridge = admin.json("PATCH", "bridges", slug, json=changes)
     admin.report(bridge, _access(bridge))
@@ -119,7 +117,7 @@ def set_access(admin: Admin, slug: str, **changes: Any) -> None:
 @click.argument("slug")
 @click.argument("route")
 @with_admin
-def move(admin: Admin, slug: str, route: str) -> None:
+def move(admin: AdminClient, slug: str, route: str) -> None:
     """Send a bridge's calls through another route."""
     _report(admin, admin.json("PATCH", "bridges", slug, json={"route": route}))
 
@@ -128,7 +126,7 @@ def move(admin: Admin, slug: str, route: str) -> None:
 @click.argument("slug")
 @yes_option
 @with_admin
-def delete(admin: Admin, slug: str, yes: bool) -> None:
+def delete(admin: AdminClient, slug: str, yes: bool) -> None:
     """Delete a bridge, with its keys and revisions."""
 
     def question(bridge: dict[str, Any]) -> str:
@@ -141,12 +139,6 @@ def delete(admin: Admin, slug: str, yes: bool) -> None:
     admin.report({"deleted": slug}, f"Deleted the bridge '{slug}', with its keys and revisions.")
 
 
-def _list(admin: Admin) -> None:
-    empty = "There are no bridges. Import one: ravensport import FILE --slug SLUG --route ROUTE"
-    columns = ("slug", "route", "revision", "owner", "url", "fault")
-    print_listing(admin.json("GET", "bridges"), columns, as_json=admin.as_json, empty=empty)
-
-
 def _state(bridge: dict[str, Any]) -> str:
     return f"is out of service: {bridge['fault']}" if bridge["fault"] else f"is served at {bridge['url']}"
 
@@ -155,7 +147,7 @@ def _access(bridge: dict[str, Any]) -> str:
     return f"OAuth is {'on' if bridge['oauth'] else 'off'}. Calls that need approval: {bridge['approval']}."
 
 
-def _report(admin: Admin, bridge: dict[str, Any]) -> None:
+def _report(admin: AdminClient, bridge: dict[str, Any]) -> None:
     admin.report(
         bridge,
         f"'{bridge['slug']}' (revision {bridge['revision']}, route '{bridge['route']}') {_state(bridge)}",

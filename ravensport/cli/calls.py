@@ -5,8 +5,8 @@ from typing import Any
 import click
 from pydantic_core import from_json
 
-from ravensport.cli.admin import Admin, with_admin
-from ravensport.cli.output import print_json, print_listing, print_request, say
+from ravensport.cli.admin_client import AdminClient, with_admin
+from ravensport.cli.output import print_json, print_request, say
 
 
 @click.command()
@@ -15,7 +15,7 @@ from ravensport.cli.output import print_json, print_listing, print_request, say
 @click.argument("pairs", metavar="[NAME=VALUE]...", nargs=-1)
 @click.option("--dry-run", is_flag=True, help="Show the request, secrets masked, and send nothing.")
 @with_admin
-def call(admin: Admin, slug: str, tool: str, pairs: tuple[str, ...], dry_run: bool) -> None:
+def call(admin: AdminClient, slug: str, tool: str, pairs: tuple[str, ...], dry_run: bool) -> None:
     """Try one tool. Exits with 1 if the result is an error.
 
     A VALUE is read by the tool's schema: limit=5 is a number, and tags='["a"]' a list.
@@ -52,7 +52,7 @@ def call(admin: Admin, slug: str, tool: str, pairs: tuple[str, ...], dry_run: bo
 )
 @click.option("--limit", default=50, show_default=True, help="How many to show.")
 @with_admin
-def calls(admin: Admin, **params: Any) -> None:
+def calls(admin: AdminClient, **params: Any) -> None:
     """Show the call log, newest first."""
     columns = (
         "time",
@@ -66,9 +66,7 @@ def calls(admin: Admin, **params: Any) -> None:
         "duration_ms",
         "size",
     )
-    print_listing(
-        admin.json("GET", "calls", params=params), columns, as_json=admin.as_json, empty="No calls."
-    )
+    admin.report_list(admin.json("GET", "calls", params=params), columns, "No calls.")
 
 
 def _argument(pair: str) -> tuple[str, Any]:

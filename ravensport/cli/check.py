@@ -93,7 +93,7 @@ def _files(path: Path) -> list[Path]:
 
 
 def _drift_check(source: str, base_url: str, files: list[Path]) -> reader.FurtherCheck:
-    from ravensport.cli.spec_source import read_spec
+    from ravensport.cli.convert import read_spec
     from ravensport.specs.convert.drift import DriftCheck
 
     if any(file.suffix.lower() == ".toml" for file in files):

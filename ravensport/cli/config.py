@@ -4,29 +4,38 @@ import sys
 
 import click
 
-from ravensport.cli.admin import Admin, with_admin
+from ravensport.cli.admin_client import AdminClient, admin_group, with_admin
 from ravensport.cli.output import print_json, say
 from ravensport.model.problems import Problem, listing
 
-
-@click.group(invoke_without_command=True)
-@with_admin
-def config(admin: Admin) -> None:
-    """Show whether the config file is applied, or hand its entries to the API."""
-    _print_status(admin)
+config = admin_group(
+    "config", "Show whether the config file is applied, or hand its entries to the API.", default="status"
+)
 
 
 @config.command()
 @with_admin
-def status(admin: Admin) -> None:
+def status(admin: AdminClient) -> None:
     """Show whether the store holds the gateway's config file. Exits with 1 if it doesn't."""
-    _print_status(admin)
+    found = admin.json("GET", "status")["config"]
+    if admin.as_json:
+        print_json({"config": found})
+    elif found is None:
+        say("This gateway runs without a config file.")
+    else:
+        for problem in found["problems"]:
+            file = problem.pop("file")
+            say(Problem(**problem).describe(file), severity=problem["severity"])
+        verdict = "is applied." if found["applied"] else f"is not applied. {found['reason']}"
+        say(f"{found['path']} {verdict}")
+    if found and not found["applied"]:
+        raise SystemExit(1)
 
 
 @config.command()
 @click.option("--yes", is_flag=True, help="Don't ask, even on a terminal.")
 @with_admin
-def release(admin: Admin, yes: bool) -> None:
+def release(admin: AdminClient, yes: bool) -> None:
     """Hand the config file's routes, bridges and specs to the API.
 
     They go on serving, with their secrets, settings and keys. An edit to the file, or a start with it,
@@ -44,19 +53,3 @@ def release(admin: Admin, yes: bool) -> None:
         if handed
         else "The config file owns nothing, so nothing was changed.",
     )
-
-
-def _print_status(admin: Admin) -> None:
-    found = admin.json("GET", "status")["config"]
-    if admin.as_json:
-        print_json({"config": found})
-    elif found is None:
-        say("This gateway runs without a config file.")
-    else:
-        for problem in found["problems"]:
-            file = problem.pop("file")
-            say(Problem(**problem).describe(file), severity=problem["severity"])
-        verdict = "is applied." if found["applied"] else f"is not applied. {found['reason']}"
-        say(f"{found['path']} {verdict}")
-    if found and not found["applied"]:
-        raise SystemExit(1)

@@ -1,17 +1,23 @@
-"""`convert`."""
+"""`convert`, and a spec from what a user types: a file, a URL, or - for standard input."""
 
+import asyncio
 import os
+import re
 import secrets
 import shutil
+import sys
+from contextlib import aclosing
 from pathlib import Path
 
 import click
 
 from ravensport.cli.output import printable, say
-from ravensport.cli.spec_source import is_url, read_spec
+from ravensport.model.documents.text import decode
 from ravensport.model.problems import Refused, counted
+from ravensport.model.stored_spec import MAX_SPEC_BYTES, too_large
 from ravensport.specs.convert import draft as drafting
 from ravensport.specs.convert.draft import Selection
+from ravensport.specs.openapi.spec import Spec
 
 
 @click.command()
@@ -86,3 +92,27 @@ def _write(out: Path, content: bytes, *, force: bool) -> None:
         partial.replace(target)
     finally:
         partial.unlink(missing_ok=True)
+
+
+def is_url(source: str) -> bool:
+    return re.match("https?://", source, re.IGNORECASE) is not None
+
+
+def read_spec(source: str) -> Spec:
+    if is_url(source):
+        return Spec.from_text(decode(asyncio.run(_download(source))))
+    if source != "-":
+        return Spec.from_file(Path(source))
+    if len(content := sys.stdin.buffer.read(MAX_SPEC_BYTES + 1)) > MAX_SPEC_BYTES:
+        raise too_large()
+    return Spec.from_text(decode(content))
+
+
+async def _download(url: str) -> bytes:
+    from ravensport.upstream.download import download_spec
+    from ravensport.upstream.sender import Sender
+
+    async with aclosing(Sender()) as sender:
+        download = await download_spec(sender.send, url)
+    assert download
+    return download.content

@@ -5,27 +5,31 @@ from typing import Any
 
 import click
 
-from ravensport.cli.admin import Admin, with_admin
-from ravensport.cli.output import print_listing, say
+from ravensport.cli.admin_client import AdminClient, admin_group, with_admin
+from ravensport.cli.output import say
 from ravensport.model.access import Scopes
 from ravensport.server.client_snippets import CLIENTS
 
 _SECONDS = {"s": 1, "m": 60, "h": 3600, "d": 86_400}
 
 
-@click.group(invoke_without_command=True)
-@with_admin
-def keys(admin: Admin) -> None:
-    """List, make and revoke the keys of bridges."""
-    _list(admin, None)
+keys = admin_group("keys", "List, make and revoke the keys of bridges.")
 
 
 @keys.command("list")
 @click.argument("slug", required=False)
 @with_admin
-def list_keys(admin: Admin, slug: str | None) -> None:
+def list_keys(admin: AdminClient, slug: str | None) -> None:
     """List the keys of one bridge, or of all."""
-    _list(admin, slug)
+    slugs = [found["slug"] for found in admin.json("GET", "bridges")["bridges"]] if slug is None else [slug]
+    rows = [
+        {"bridge": name, **key}
+        for name in slugs
+        for key in admin.json("GET", "bridges", name, "keys")["keys"]
+    ]
+    columns = ("bridge", "id", "kind", "name", "scopes", "created_at", "expires_at", "expired")
+    empty = f"There are no keys. Make one: ravensport keys create {slug or 'SLUG'} --name NAME"
+    admin.report_list({"keys": rows}, columns, empty, _scopes_cell)
 
 
 @keys.command()
@@ -37,7 +41,7 @@ def list_keys(admin: Admin, slug: str | None) -> None:
 @click.option("--rate-limit", metavar="RATE", help="The most calls, such as 60/minute.")
 @with_admin
 def create(
-    admin: Admin, slug: str, name: str, expires_in: str | None, tools: tuple[str, ...], **scopes: Any
+    admin: AdminClient, slug: str, name: str, expires_in: str | None, tools: tuple[str, ...], **scopes: Any
 ) -> None:
     """Make a key and print it, this once."""
     wanted = {"name": name, "expires_in_s": None if expires_in is None else _seconds(expires_in)}
@@ -50,7 +54,7 @@ def create(
 @click.argument("slug")
 @click.argument("key_id", metavar="ID")
 @with_admin
-def revoke(admin: Admin, slug: str, key_id: str) -> None:
+def revoke(admin: AdminClient, slug: str, key_id: str) -> None:
     """Revoke a key or an OAuth grant, by the id that `keys list` shows."""
     admin.send("DELETE", "bridges", slug, "keys", key_id)
     admin.report({"revoked": key_id}, f"Revoked the key {key_id}.")
@@ -64,7 +68,9 @@ def revoke(admin: Admin, slug: str, key_id: str) -> None:
 @click.option("--key", help="A key that you already have.")
 @click.option("--new-key", metavar="NAME", help="Make a key of this name for the snippet.")
 @with_admin
-def client_config(admin: Admin, slug: str, client_name: str, key: str | None, new_key: str | None) -> None:
+def client_config(
+    admin: AdminClient, slug: str, client_name: str, key: str | None, new_key: str | None
+) -> None:
     """Print what a client needs to connect to a bridge."""
     if key and new_key:
         raise click.UsageError("Give --key or --new-key, not both.")
@@ -80,21 +86,8 @@ def client_config(admin: Admin, slug: str, client_name: str, key: str | None, ne
     admin.report({"client": client_name, "where": client.where, "snippet": snippet}, snippet)
 
 
-def _list(admin: Admin, slug: str | None) -> None:
-    slugs = [found["slug"] for found in admin.json("GET", "bridges")["bridges"]] if slug is None else [slug]
-    rows = [
-        {"bridge": name, **key}
-        for name in slugs
-        for key in admin.json("GET", "bridges", name, "keys")["keys"]
-    ]
-    if not admin.as_json:
-        rows = [
-            row | {"scopes": Scopes(**{name: row[name] for name in Scopes.model_fields}).describe()}
-            for row in rows
-        ]
-    columns = ("bridge", "id", "kind", "name", "scopes", "created_at", "expires_at", "expired")
-    empty = f"There are no keys. Make one: ravensport keys create {slug or 'SLUG'} --name NAME"
-    print_listing({"keys": rows}, columns, as_json=admin.as_json, empty=empty)
+def _scopes_cell(key: dict[str, Any]) -> dict[str, str]:
+    return {"scopes": Scopes(**{name: key[name] for name in Scopes.model_fields}).describe()}
 
 
 def _seconds(duration: str) -> float:

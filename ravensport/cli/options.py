@@ -1,12 +1,14 @@
-"""Options that several commands share."""
+"""The options that several commands share, and the settings that follow from them."""
 
-from collections.abc import Iterator
+import functools
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
+from typing import Any
 
 import click
 
-from ravensport.runtime.settings import SetupError
+from ravensport.runtime.settings import SetupError, load_settings
 
 data_dir_option = click.option(
     "--data-dir",
@@ -23,3 +25,15 @@ def setup_errors() -> Iterator[None]:
         yield
     except SetupError as error:
         raise click.ClickException(str(error)) from None
+
+
+def with_settings(command: Callable[..., None]) -> Callable[..., None]:
+    """Give a command --data-dir, and the `Settings` as its first argument."""
+
+    @data_dir_option
+    @functools.wraps(command)
+    def run(data_dir: Path | None, **arguments: Any) -> None:
+        with setup_errors():
+            command(load_settings(data_dir=data_dir), **arguments)
+
+    return run

@@ -35,17 +35,6 @@ def print_table(rows: Iterable[Mapping[str, Any]], columns: Sequence[str], *, in
         click.secho(indent + line.rstrip(), bold=number == 0)
 
 
-def print_listing(answer: Mapping[str, Any], columns: Sequence[str], *, as_json: bool, empty: str) -> None:
-    """An answer of the admin API that holds one list."""
-    (rows,) = answer.values()
-    if as_json:
-        print_json(answer)
-    elif rows:
-        print_table(rows, columns)
-    else:
-        say(empty)
-
-
 def print_calls(calls: Iterable[Mapping[str, Any]]) -> None:
     print_table(calls, ("tool", "variant", "method", "path"), indent="  ")
 

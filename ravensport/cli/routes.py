@@ -1,16 +1,19 @@
 """`routes`."""
 
 import os
+import queue
 import sys
+import threading
+import time
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
 import click
 
-from ravensport.cli.admin import Admin, refusal, with_admin
-from ravensport.cli.connect import connect, describe, disconnect
+from ravensport.cli.admin_client import AdminClient, admin_group, refusal, with_admin
 from ravensport.cli.options import yes_option
-from ravensport.cli.output import print_json, print_listing
+from ravensport.cli.output import print_json, say
 from ravensport.model.documents import jsonc
 from ravensport.model.documents.text import decode
 from ravensport.model.problems import Refused, Report
@@ -18,28 +21,23 @@ from ravensport.model.problems import Refused, Report
 _KINDS = ("bearer", "basic", "header", "query", "cookie", "body")
 
 
-@click.group(invoke_without_command=True)
-@with_admin
-def routes(admin: Admin) -> None:
-    """List, store and delete routes."""
-    _list(admin)
-
-
-routes.add_command(connect)
-routes.add_command(disconnect)
+routes = admin_group("routes", "List, store and delete routes.")
+_POLL_SECONDS = 0.5
 
 
 @routes.command("list")
 @with_admin
-def list_routes(admin: Admin) -> None:
+def list_routes(admin: AdminClient) -> None:
     """List the routes."""
-    _list(admin)
+    empty = "There are no routes. Store one: ravensport routes set NAME --base-url URL --credential bearer"
+    columns = ("name", "base_url", "credentials", "owner", "state")
+    admin.report_list(admin.json("GET", "routes"), columns, empty, _cells)
 
 
 @routes.command()
 @click.argument("name")
 @with_admin
-def show(admin: Admin, name: str) -> None:
+def show(admin: AdminClient, name: str) -> None:
     """Print a route as JSON, without its secrets."""
     print_json(admin.json("GET", "routes", name))
 
@@ -67,7 +65,7 @@ def show(admin: Admin, name: str) -> None:
 @click.option("--file", type=click.File("rb"), help="The whole route as JSON; - for standard input.")
 @with_admin
 def set_route(
-    admin: Admin, name: str, file: Any, headers: tuple[str, ...], ca_file: Path | None, **options: Any
+    admin: AdminClient, name: str, file: Any, headers: tuple[str, ...], ca_file: Path | None, **options: Any
 ) -> None:
     """Create a route, or change what the options name."""
     stored = None if file else admin.read("routes", name)
@@ -110,7 +108,7 @@ def set_route(
 @click.argument("name")
 @yes_option
 @with_admin
-def delete(admin: Admin, name: str, yes: bool) -> None:
+def delete(admin: AdminClient, name: str, yes: bool) -> None:
     """Delete a route that no bridge uses, with its secrets."""
 
     def question(route: dict[str, Any]) -> str:
@@ -122,17 +120,36 @@ def delete(admin: Admin, name: str, yes: bool) -> None:
     admin.report({"deleted": name}, f"Deleted the route '{name}'.")
 
 
-def _list(admin: Admin) -> None:
-    answer = admin.json("GET", "routes")
-    if not admin.as_json:
-        answer["routes"] = [
-            route | {"credentials": _summary(route), "state": route["fault"] or describe(route["connection"])}
-            for route in answer["routes"]
-        ]
-    empty = "There are no routes. Store one: ravensport routes set NAME --base-url URL --credential bearer"
-    print_listing(
-        answer, ("name", "base_url", "credentials", "owner", "state"), as_json=admin.as_json, empty=empty
-    )
+@routes.command()
+@click.argument("name")
+@with_admin
+def connect(admin: AdminClient, name: str) -> None:
+    """Sign a route in to its OAuth provider."""
+    before = admin.json("GET", "routes", name)["connection"]
+    sign_in = admin.json("POST", "routes", name, "connect")
+    if sign_in["url"]:
+        say(f"Open this in a browser:\n\n  {sign_in['url']}\n", err=admin.as_json)
+        if sign_in["user_code"]:
+            say(f"The code is {sign_in['user_code']}", err=admin.as_json)
+        else:
+            say(f"The provider must allow the redirect to {sign_in['redirect_uri']}", err=True)
+            say("If the browser cannot reach that, paste the address that it ends on here.", err=True)
+        _wait(admin, name, before["connected_at"], sign_in)
+    connection = admin.json("GET", "routes", name)["connection"]
+    admin.report(connection, f"The route '{name}' is {_standing(connection)}.")
+
+
+@routes.command()
+@click.argument("name")
+@with_admin
+def disconnect(admin: AdminClient, name: str) -> None:
+    """Forget a route's tokens, and revoke them where the provider can."""
+    answer = admin.json("POST", "routes", name, "disconnect")
+    admin.report(answer, f"Disconnected the route '{name}'. {answer['detail']}")
+
+
+def _cells(route: dict[str, Any]) -> dict[str, str]:
+    return {"credentials": _summary(route), "state": route["fault"] or _standing(route["connection"])}
 
 
 def _summary(route: dict[str, Any]) -> str:
@@ -177,3 +194,34 @@ def _secret(variable: str | None) -> str:
             "The variable that --secret-env names is not set. Give its name, not its value."
         )
     return os.environ[variable]
+
+
+def _standing(connection: dict[str, Any] | None) -> str:
+    parts = (connection["state"].replace("_", " "), connection["reason"]) if connection else ()
+    return ": ".join(filter(None, parts))
+
+
+def _wait(admin: AdminClient, name: str, connected_before: str | None, sign_in: dict[str, Any]) -> None:
+    pasted: queue.SimpleQueue[str] = queue.SimpleQueue()
+    if sign_in["redirect_uri"]:
+        threading.Thread(target=_read_lines, args=(pasted,), daemon=True).start()
+    deadline = time.monotonic() + sign_in["expires_in_s"]
+    while time.monotonic() < deadline:
+        with suppress(queue.Empty):
+            if "state=" in (url := pasted.get(timeout=_POLL_SECONDS)):
+                admin.json("POST", "routes", name, "callback", json={"url": url})
+            else:
+                say("Paste the whole address from the browser's address bar, with its state=.", err=True)
+        connection = admin.json("GET", "routes", name)["connection"] or {}
+        if connection.get("sign_in_error"):
+            raise click.ClickException(f"The sign-in failed: {connection['sign_in_error']}.")
+        if connection.get("connected_at") not in (None, connected_before):
+            return
+    raise click.ClickException("Nobody signed in before the link expired. Run this again.")
+
+
+def _read_lines(pasted: "queue.SimpleQueue[str]") -> None:
+    # Unbuffered, because a thread that waits inside sys.stdin would crash the interpreter's exit.
+    with suppress(OSError, ValueError), open(sys.stdin.fileno(), "rb", buffering=0, closefd=False) as lines:
+        for line in filter(bytes.strip, lines):
+            pasted.put(line.decode(errors="replace"))

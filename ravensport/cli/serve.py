@@ -1,4 +1,4 @@
-"""`serve`."""
+"""`serve` and `explore`: the commands that run a server."""
 
 import gc
 from pathlib import Path
@@ -26,7 +26,7 @@ from ravensport.runtime.settings import load_settings
 @click.option("--demo", is_flag=True, help="Serve a sample task tracker from a throwaway data folder.")
 def serve(host: str, port: int, data_dir: Path | None, config: Path | None, workers: int, demo: bool) -> None:
     """Run the gateway."""
-    # Collecting while the libraries load would take a third of start-up, and find next to nothing.
+    # Collecting while the libraries load would slow start-up, and find next to nothing.
     gc.disable()
     from ravensport.server import serving
 
@@ -44,3 +44,13 @@ def serve(host: str, port: int, data_dir: Path | None, config: Path | None, work
                 serve_demo(settings, listener, click.echo)
             else:
                 serving.serve(settings, listener, workers)
+
+
+@click.command()
+def explore() -> None:
+    """Run the explorer on stdio, set up by the OPENAPI_* variables."""
+    from ravensport.cli.stdio.server import serve_stdio
+    from ravensport.cli.stdio.settings import load_explorer_settings
+
+    with setup_errors():
+        serve_stdio(load_explorer_settings())

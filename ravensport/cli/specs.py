@@ -11,34 +11,31 @@ from typing import Any
 
 import click
 
-from ravensport.cli.admin import Admin, refusal, with_admin
+from ravensport.cli.admin_client import AdminClient, admin_group, refusal, with_admin
+from ravensport.cli.convert import is_url
 from ravensport.cli.options import yes_option
-from ravensport.cli.output import print_json, print_listing, print_move, say
-from ravensport.cli.spec_source import is_url
+from ravensport.cli.output import print_json, print_move, say
 from ravensport.model.documents import jsonc
 from ravensport.model.problems import Refused, counted
 from ravensport.model.stored_spec import MAX_SPEC_BYTES
 from ravensport.specs.openapi.packing import pack_file
 
-
-@click.group(invoke_without_command=True)
-@with_admin
-def specs(admin: Admin) -> None:
-    """Store OpenAPI documents, and serve them as explorers."""
-    _list(admin)
+specs = admin_group("specs", "Store OpenAPI documents, and serve them as explorers.")
 
 
 @specs.command("list")
 @with_admin
-def list_specs(admin: Admin) -> None:
+def list_specs(admin: AdminClient) -> None:
     """List the stored specs."""
-    _list(admin)
+    empty = "There are no specs. Serve one: ravensport specs serve SPEC --slug SLUG --route ROUTE"
+    columns = ("name", "title", "version", "operations", "checked_at", "owner", "url", "fault")
+    admin.report_list(admin.json("GET", "specs"), columns, empty)
 
 
 @specs.command()
 @click.argument("name")
 @with_admin
-def show(admin: Admin, name: str) -> None:
+def show(admin: AdminClient, name: str) -> None:
     """Print a spec's age and last changes, as JSON."""
     print_json(admin.json("GET", "specs", name))
 
@@ -48,7 +45,7 @@ def show(admin: Admin, name: str) -> None:
 @click.argument("source", metavar="SPEC")
 @click.option("--route", help="Fetch a URL with this route's credential.")
 @with_admin
-def set_spec(admin: Admin, name: str, source: str, route: str | None) -> None:
+def set_spec(admin: AdminClient, name: str, source: str, route: str | None) -> None:
     """Store a spec: a file, - for standard input, or a URL that the gateway keeps fresh."""
     _report(admin, _store(admin, name, source, _content(source), route))
 
@@ -63,7 +60,7 @@ def set_spec(admin: Admin, name: str, source: str, route: str | None) -> None:
 @click.option("--client-credentials", is_flag=True, help="Let the model supply credentials.")
 @with_admin
 def serve(
-    admin: Admin, source: str, slug: str, route: str, allow_write: bool, client_credentials: bool
+    admin: AdminClient, source: str, slug: str, route: str, allow_write: bool, client_credentials: bool
 ) -> None:
     """Store a spec and serve it as an explorer, in one step."""
     base_url = admin.json("GET", "routes", route)["base_url"]
@@ -97,7 +94,7 @@ def serve(
 @specs.command()
 @click.argument("name")
 @with_admin
-def refresh(admin: Admin, name: str) -> None:
+def refresh(admin: AdminClient, name: str) -> None:
     """Fetch a spec again from its URL."""
     _report(admin, spec := admin.json("POST", "specs", name, "refresh"))
     if spec["fault"]:
@@ -108,7 +105,7 @@ def refresh(admin: Admin, name: str) -> None:
 @click.argument("name")
 @yes_option
 @with_admin
-def delete(admin: Admin, name: str, yes: bool) -> None:
+def delete(admin: AdminClient, name: str, yes: bool) -> None:
     """Delete a spec that no bridge uses."""
 
     def question(spec: dict[str, Any]) -> str:
@@ -133,7 +130,7 @@ def _content(source: str) -> bytes | None:
 
 
 def _store(
-    admin: Admin, name: str, source: str, content: bytes | None, route: str | None, **options: Any
+    admin: AdminClient, name: str, source: str, content: bytes | None, route: str | None, **options: Any
 ) -> Any:
     url, shown = (source, "spec") if content is None else (None, source)
     params = {"url": url, "route": route}
@@ -141,7 +138,7 @@ def _store(
 
 
 def _is_same(
-    admin: Admin, spec: dict[str, Any], source: str, content: bytes | None, route: str | None
+    admin: AdminClient, spec: dict[str, Any], source: str, content: bytes | None, route: str | None
 ) -> bool:
     if spec["url"] or content is None:
         return (spec["url"], spec["route"]) == (source, route)
@@ -180,13 +177,7 @@ def _with_flag(text: str, name: str, is_on: bool) -> str:
     )
 
 
-def _list(admin: Admin) -> None:
-    empty = "There are no specs. Serve one: ravensport specs serve SPEC --slug SLUG --route ROUTE"
-    columns = ("name", "title", "version", "operations", "checked_at", "owner", "url", "fault")
-    print_listing(admin.json("GET", "specs"), columns, as_json=admin.as_json, empty=empty)
-
-
-def _report(admin: Admin, spec: dict[str, Any]) -> None:
+def _report(admin: AdminClient, spec: dict[str, Any]) -> None:
     changes = ", ".join(f"{len(keys)} {kind}" for kind, keys in (spec["changes"] or {}).items() if keys)
     sentence = f"The spec '{spec['name']}' has {spec['operations']} operations."
     admin.report(spec, f"{sentence} Its last change: {changes}." if changes else sentence)

@@ -1,13 +1,61 @@
-"""`store`: commands that copy the database."""
+"""`admin-token`, `secrets` and `store`: commands that work on the data folder and the database themselves."""
 
 import asyncio
+import sys
 from pathlib import Path
 
 import click
 
-from ravensport.cli.options import data_dir_option, setup_errors
+from ravensport.cli.options import with_settings
 from ravensport.cli.output import say
-from ravensport.runtime.settings import load_settings
+from ravensport.model.problems import listing
+from ravensport.runtime.settings import Settings
+
+
+@click.command("admin-token")
+@with_settings
+def admin_token(settings: Settings) -> None:
+    """Print the admin token."""
+    click.echo(settings.existing_admin_token())
+
+
+@click.group()
+def secrets() -> None:
+    """Look after the stored secrets."""
+
+
+@secrets.command()
+@with_settings
+@click.option("--yes", is_flag=True, help="Don't ask.")
+def reset(settings: Settings, yes: bool) -> None:
+    """Clear every stored secret, for when the secret key is lost. All else is kept."""
+    from ravensport.store.opening import reset_secrets
+
+    if not yes:
+        if not sys.stdin.isatty():
+            raise click.UsageError(
+                "This clears every secret for good. Without a terminal, confirm with --yes."
+            )
+        click.confirm("Clear the secrets of every route? They cannot be brought back.", abort=True)
+    names = asyncio.run(reset_secrets(settings))
+    say(f"Cleared the secrets of these routes: {listing(names, len(names))}.")
+    say("Start the gateway and store them again. The config file's routes get theirs from the file.")
+    say("Clients that signed in with OAuth must connect again.")
+
+
+@secrets.command()
+@with_settings
+def rotate(settings: Settings) -> None:
+    """Re-encrypt the store under a new secret key. It can be interrupted without loss.
+
+    A key in the data folder is replaced there, and the old one kept beside it for earlier backups. For one
+    in the environment, set RAVENSPORT_NEW_SECRET_KEY too.
+    """
+    from ravensport.store.rotation import rotate_secret_key
+
+    asyncio.run(rotate_secret_key(settings))
+    step = "Set RAVENSPORT_SECRET_KEY to it, and restart" if settings.supplied("secret_key") else "Restart"
+    say(f"The store is under the new key. {step} every gateway.")
 
 
 @click.group()
@@ -17,13 +65,12 @@ def store() -> None:
 
 @store.command()
 @click.argument("file", type=click.Path(dir_okay=False, path_type=Path))
-@data_dir_option
-def backup(file: Path, data_dir: Path | None) -> None:
+@with_settings
+def backup(settings: Settings, file: Path) -> None:
     """Write the SQLite store to a new FILE. The gateway may go on serving."""
     from ravensport.store.copying import back_up
 
-    with setup_errors():
-        asyncio.run(back_up(load_settings(data_dir=data_dir), file))
+    asyncio.run(back_up(settings, file))
     say(f"Wrote {file}. Its secrets open only with the secret key, which is not in it.")
 
 
@@ -31,16 +78,15 @@ def backup(file: Path, data_dir: Path | None) -> None:
 @click.option(
     "--to", metavar="URL", help="The PostgreSQL database. A password is safer in [RAVENSPORT_DATABASE_URL]."
 )
-@data_dir_option
-def copy(to: str | None, data_dir: Path | None) -> None:
+@with_settings
+def copy(settings: Settings, to: str | None) -> None:
     """Copy the SQLite store to an empty PostgreSQL database, whole or not at all.
 
     Stop the gateway first: what it changes afterwards is not in the copy.
     """
     from ravensport.store.copying import copy_to_postgresql
 
-    with setup_errors():
-        counts = asyncio.run(copy_to_postgresql(load_settings(data_dir=data_dir), to))
+    counts = asyncio.run(copy_to_postgresql(settings, to))
     shown = ", ".join(f"{name}: {counts[name]:,}" for name in ("routes", "bridges", "specs", "keys", "calls"))
     say(f"Copied the store ({shown}).")
     say(

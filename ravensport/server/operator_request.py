@@ -9,9 +9,8 @@ from starlette.responses import Response
 
 from ravensport.gateway.registry.errors import Conflict, NotFound, Stale, check_version, find
 from ravensport.gateway.services import Services
-from ravensport.gateway.snapshot import BoundTool, LiveBridge, LiveRoute
+from ravensport.gateway.snapshot import AnyTool, BoundTool, LiveBridge, LiveRoute, Snapshot
 from ravensport.model.problems import Problem, Refused
-from ravensport.model.tool import Tool
 from ravensport.server.http.requests import public_address
 from ravensport.store.records import SpecRecord, StoreUnavailable
 
@@ -47,20 +46,24 @@ class OperatorRequest(ABC):
             return self.refusal(_STATUSES[type(error)], str(error))
 
     @property
-    def bridge(self) -> LiveBridge:
-        return find("bridge", self.path["slug"], self.state.snapshot.bridges)
+    def snapshot(self) -> Snapshot:
+        return self.state.snapshot
 
     @property
-    def tool(self) -> Tool:
+    def bridge(self) -> LiveBridge:
+        return find("bridge", self.path["slug"], self.snapshot.bridges)
+
+    @property
+    def tool(self) -> AnyTool:
         return find("tool", self.path["tool"], self.bridge.tools)
 
     @property
     def route(self) -> LiveRoute:
-        return find("route", self.path["name"], self.state.snapshot.routes)
+        return find("route", self.path["name"], self.snapshot.routes)
 
     @property
     def spec(self) -> SpecRecord:
-        return find("spec", self.path["name"], self.state.snapshot.specs)
+        return find("spec", self.path["name"], self.snapshot.specs)
 
     @property
     def address(self) -> str:
@@ -75,4 +78,4 @@ class OperatorRequest(ABC):
         check_version("bridge", bridge.record, self.precondition)
         if bridge.fault and not dry_run:
             raise Conflict(f"This bridge is not serving: {bridge.fault}. A {self.dry_run_name} still works.")
-        return self.state.snapshot.bound(bridge, tool)
+        return self.snapshot.bound(bridge, tool)

@@ -24,7 +24,7 @@ from ravensport.model.problems import shorten
 from ravensport.model.routes.credentials import GoogleServiceAccount, OAuth2, TokenCredential
 from ravensport.model.routes.model import Route
 from ravensport.model.routes.oauth_rules import endpoint_fault
-from ravensport.model.routes.providers import Endpoints
+from ravensport.model.routes.providers import ProviderEndpoints
 from ravensport.model.routes.target import Target, origin_of
 from ravensport.model.routes.tokens import RouteTokens
 from ravensport.upstream.sender import Sender
@@ -58,11 +58,11 @@ class Provider:
         self._route = route
         self._credential = credential
 
-    async def endpoints(self) -> Endpoints:
+    async def endpoints(self) -> ProviderEndpoints:
         """The credential's own, over its preset's or its issuer's."""
         credential = self._credential
         if isinstance(credential, GoogleServiceAccount):
-            return Endpoints(credential.key_file["token_uri"])
+            return ProviderEndpoints(credential.key_file["token_uri"])
         return credential.endpoints_over(
             await self._discover(credential.issuer) if credential.issuer else None
         )
@@ -84,7 +84,7 @@ class Provider:
         return await self.token(tokens, endpoints, fields)
 
     async def token(
-        self, tokens: RouteTokens, endpoints: Endpoints, fields: Mapping[str, str]
+        self, tokens: RouteTokens, endpoints: ProviderEndpoints, fields: Mapping[str, str]
     ) -> RouteTokens:
         """The grant, with the tokens that this request obtains."""
         seconds = _REFRESH_SECONDS if "refresh_token" in fields else _SECONDS
@@ -110,7 +110,7 @@ class Provider:
         )
 
     async def authorization_url(
-        self, endpoints: Endpoints, redirect_uri: str, state: str, verifier: str
+        self, endpoints: ProviderEndpoints, redirect_uri: str, state: str, verifier: str
     ) -> str:
         credential = self._credential
         assert isinstance(credential, OAuth2)
@@ -151,7 +151,7 @@ class Provider:
     async def post(
         self,
         url: str | None,
-        endpoints: Endpoints,
+        endpoints: ProviderEndpoints,
         fields: Mapping[str, str],
         seconds: float = _SECONDS,
         held: Iterable[str] = (),
@@ -175,12 +175,12 @@ class Provider:
         sent = [fields[name] for name in _SECRET_FIELDS if name in fields]
         return self._read(answer, url, [*held, *sent, *(value.split()[-1] for value in headers.values())])
 
-    def _issuers_of(self, tokens: RouteTokens) -> Endpoints:
-        endpoints = Endpoints(**(tokens.endpoints or {}))  # type: ignore[arg-type]
+    def _issuers_of(self, tokens: RouteTokens) -> ProviderEndpoints:
+        endpoints = ProviderEndpoints(**(tokens.endpoints or {}))  # type: ignore[arg-type]
         chosen = self._credential.client_auth if isinstance(self._credential, OAuth2) else None
         return replace(endpoints, client_auth=chosen or endpoints.client_auth)
 
-    async def _discover(self, issuer: str) -> Endpoints:
+    async def _discover(self, issuer: str) -> ProviderEndpoints:
         url, path = URL(issuer), URL(issuer).raw_path.rstrip("/")
         answer = await self._send("GET", f"{url.origin()}{path}/.well-known/openid-configuration")
         if answer.status == 404:
@@ -201,7 +201,7 @@ class Provider:
             if fault := endpoint_fault(address, allow_http=self._route.allow_http):
                 raise ProviderError(f"the discovery document's {name} cannot be used. {fault}")
         methods = str(document.get("token_endpoint_auth_methods_supported", "client_secret_basic"))
-        return Endpoints(**found, client_auth="basic" if "client_secret_basic" in methods else "body")
+        return ProviderEndpoints(**found, client_auth="basic" if "client_secret_basic" in methods else "body")
 
     async def _revoke_at_github(self, url: str, credential: OAuth2, tokens: RouteTokens) -> bool:
         if not credential.client_secret:

@@ -49,7 +49,7 @@ class SpecEntry(Strict):
 
 
 @dataclass(frozen=True)
-class Stored:
+class StoredByApi:
     """What was stored by API, which the file may refer to."""
 
     routes: Mapping[str, Route]
@@ -117,13 +117,13 @@ def stamp(path: Path) -> Stamp | None:
     return Stamp(status.st_mtime_ns, status.st_ctime_ns, status.st_size, status.st_ino)
 
 
-def read_config(path: Path, stored: Stored | None = None) -> Config:
+def read_config(path: Path, stored: StoredByApi | None = None) -> Config:
     """Without `stored`, a route or spec that the file lacks is assumed to exist."""
-    return _Reader(path, stored).read()
+    return _ConfigReader(path, stored).read()
 
 
-class _Reader:
-    def __init__(self, path: Path, stored: Stored | None) -> None:
+class _ConfigReader:
+    def __init__(self, path: Path, stored: StoredByApi | None) -> None:
         self._path = path
         self._stored = stored
         self._config = Config()

@@ -13,7 +13,7 @@ from ravensport.gateway.registry.specs import save_spec
 from ravensport.gateway.snapshot import LiveRoute, Snapshot
 from ravensport.gateway.state import State
 from ravensport.model.problems import Location, Refused, Report
-from ravensport.model.routes.keeping import keep_secrets
+from ravensport.model.routes.kept_secrets import keep_secrets
 from ravensport.model.routes.model import Route
 from ravensport.model.stored_spec import PackedSpec, SpecStatus
 from ravensport.store.change import Change
@@ -52,7 +52,7 @@ class Ledger:
 
 
 @dataclass(frozen=True)
-class Entries:
+class FileEntries:
     routes: list[str]
     bridges: list[str]
     specs: list[str]
@@ -61,15 +61,15 @@ class Entries:
         return bool(self.routes or self.bridges or self.specs)
 
 
-def owned_by_file(snapshot: Snapshot) -> Entries:
-    return Entries(
+def owned_by_file(snapshot: Snapshot) -> FileEntries:
+    return FileEntries(
         sorted(name for name, found in snapshot.routes.items() if found.record.owner == "config"),
         sorted(slug for slug, found in snapshot.bridges.items() if found.record.owner == "config"),
         sorted(name for name, found in snapshot.specs.items() if found.owner == "config"),
     )
 
 
-async def release(state: State) -> Entries:
+async def release(state: State) -> FileEntries:
     """Hand the file's entries to the API as they are, so that they go on serving."""
     async with state.change() as (change, snapshot):
         entries, ledger = owned_by_file(snapshot), await Ledger.read(change.connection, state.vault)
@@ -90,7 +90,7 @@ async def release(state: State) -> Entries:
     return entries
 
 
-class Plan:
+class ConfigPlan:
     """The records that differ between a valid reading and the store."""
 
     def __init__(self, config: Config, snapshot: Snapshot, ledger: Ledger) -> None:

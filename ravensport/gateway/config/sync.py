@@ -15,7 +15,7 @@ from pathlib import Path
 from typing import Literal
 
 from ravensport.gateway.config.file import Config
-from ravensport.gateway.config.plan import Ledger, Plan, owned_by_file
+from ravensport.gateway.config.plan import ConfigPlan, Ledger, owned_by_file
 from ravensport.gateway.config.watch import LONG_REST_SECONDS, ConfigWatch
 from ravensport.gateway.state import State
 from ravensport.model.problems import Problem
@@ -47,7 +47,7 @@ _REASONS: dict[Standing, str] = {
 
 
 @dataclass(frozen=True)
-class Outcome:
+class SyncOutcome:
     standing: Standing
     reason: str | None = None
     """Why the store does not hold the file."""
@@ -64,7 +64,7 @@ class ConfigSync:
         self._report_applied = report_applied
         self._encrypted = EncryptedValues(state.database, state.vault)
         self._watch = ConfigWatch(path)
-        self._outcome = Outcome("waiting", _RESTING)
+        self._outcome = SyncOutcome("waiting", _RESTING)
         self._held: Config | None = None
         """The last reading that the store held, which a bad edit does not give up."""
         self._compared_at_generation = -1
@@ -97,7 +97,7 @@ class ConfigSync:
                 with suppress(StoreUnavailable):
                     await self._settle_claim()
 
-    async def outcome(self) -> Outcome:
+    async def outcome(self) -> SyncOutcome:
         """How the file stands against the newest snapshot."""
         config, generation = self._watch.config, self._state.snapshot.generation
         is_settled = self._outcome.standing != "waiting" and config.is_valid
@@ -112,37 +112,37 @@ class ConfigSync:
     async def _follow_files(self) -> None:
         watch, snapshot = self._watch, self._state.snapshot
         if await watch.has_changed() or watch.may_now_be_valid(snapshot):
-            self._conclude(Outcome("waiting", _RESTING))
+            self._conclude(SyncOutcome("waiting", _RESTING))
             await watch.read(snapshot)
         elif self._outcome.standing != "waiting":
             return
         try:
             self._conclude(await self._try_edit())
         except StoreUnavailable as error:
-            self._conclude(Outcome("waiting", str(error)))
+            self._conclude(SyncOutcome("waiting", str(error)))
             # What it refers to may have been deleted since it was read.
             if not watch.was_read_against(snapshot):
                 await watch.read(snapshot)
 
-    async def _try_edit(self) -> Outcome:
+    async def _try_edit(self) -> SyncOutcome:
         watch, config = self._watch, self._watch.config
         if not watch.has_rested:
-            return Outcome("waiting", _RESTING, config.problems)
+            return SyncOutcome("waiting", _RESTING, config.problems)
         if config.is_valid and watch.may_be_cut and (await self._plan(config)).takes_away:
-            return Outcome("waiting", _MAY_BE_CUT, config.problems)
+            return SyncOutcome("waiting", _MAY_BE_CUT, config.problems)
         if file := await watch.file_being_written():
-            return Outcome("waiting", f"A program has {file} open for writing.", config.problems)
+            return SyncOutcome("waiting", f"A program has {file} open for writing.", config.problems)
         if await watch.has_changed():
-            return Outcome("waiting", _RESTING, config.problems)
+            return SyncOutcome("waiting", _RESTING, config.problems)
         if not config.is_valid:
-            return Outcome("refused", _REASONS["refused"], config.problems)
+            return SyncOutcome("refused", _REASONS["refused"], config.problems)
         return await self._apply(config)
 
-    async def _apply(self, config: Config, claim: str | None = None) -> Outcome:
+    async def _apply(self, config: Config, claim: str | None = None) -> SyncOutcome:
         """With a claim, only if that still stands."""
         vault = self._state.vault
         async with self._state.change() as (change, snapshot):
-            plan = Plan(config, snapshot, await Ledger.read(change.connection, vault))
+            plan = ConfigPlan(config, snapshot, await Ledger.read(change.connection, vault))
             standing_claim = await read_encrypted(change.connection, vault, _CLAIM_LABEL)
             is_entitled = claim is None or (claim == standing_claim and not plan.ledger.is_released)
             if is_held := is_entitled and not plan.is_refused:
@@ -169,22 +169,22 @@ class ConfigSync:
             elif self._unanswered >= _UNANSWERED_ROUNDS:
                 self._conclude(await self._apply(self._watch.config, claim))
 
-    async def _plan(self, config: Config) -> Plan:
+    async def _plan(self, config: Config) -> ConfigPlan:
         snapshot = self._state.snapshot
         async with self._state.database.reading() as connection:
             ledger = await Ledger.read(connection, self._state.vault)
-        return await asyncio.to_thread(Plan, config, snapshot, ledger)
+        return await asyncio.to_thread(ConfigPlan, config, snapshot, ledger)
 
-    def _outcome_of(self, config: Config, plan: Plan, *, is_held: bool) -> Outcome:
+    def _outcome_of(self, config: Config, plan: ConfigPlan, *, is_held: bool) -> SyncOutcome:
         standing: Standing = "refused" if plan.is_refused else "overtaken"
         if is_held:
             standing, self._held = "applied", config
         elif plan.ledger.is_released and not plan.is_refused:
             standing = "released"
         problems = [*((self.path, problem) for problem in plan.problems), *config.problems]
-        return Outcome(standing, _REASONS.get(standing), problems)
+        return SyncOutcome(standing, _REASONS.get(standing), problems)
 
-    def _conclude(self, outcome: Outcome) -> None:
+    def _conclude(self, outcome: SyncOutcome) -> None:
         self._report_applied(outcome.standing == "applied")
         if outcome == self._outcome:
             return

@@ -1,6 +1,7 @@
 """Follows routes.toml and the files that it names, and tells when their writer is done."""
 
 import asyncio
+import glob
 import os
 import stat
 import time
@@ -8,7 +9,7 @@ from collections.abc import Iterable
 from contextlib import suppress
 from pathlib import Path
 
-from ravensport.gateway.config.file import Config, Stamp, Stored, read_config, stamp
+from ravensport.gateway.config.file import Config, Stamp, StoredByApi, read_config, stamp
 from ravensport.gateway.snapshot import Snapshot
 from ravensport.model.problems import Refused
 from ravensport.model.stored_spec import PackedSpec
@@ -54,7 +55,7 @@ class ConfigWatch:
         return snapshot.generation == self._read_at_generation
 
     async def read(self, snapshot: Snapshot) -> None:
-        stored = Stored(
+        stored = StoredByApi(
             {name: found.route for name, found in snapshot.routes.items() if found.record.owner == "api"},
             [name for name, found in snapshot.specs.items() if found.owner == "api"],
         )
@@ -103,18 +104,9 @@ class ConfigWatch:
 def _open_for_writing(paths: Iterable[Path]) -> Path | None:
     """Linux shows a user the open files of their processes, as links with the mode of each opening."""
     by_target = {os.path.realpath(path): path for path in paths if stamp(path)}
-    processes = Path("/proc")
-    for process in filter(str.isdecimal, _names_in(processes)):
-        for number in _names_in(folder := processes / process / "fd"):
-            with suppress(OSError):
-                path = by_target.get(str((folder / number).readlink()))
-                if path and (folder / number).lstat().st_mode & stat.S_IWUSR:
-                    return path
+    # Unlike pathlib's, this glob passes over a process that ends meanwhile.
+    for link in map(Path, glob.iglob("/proc/[0-9]*/fd/*")):  # noqa: PTH207
+        with suppress(OSError):
+            if (path := by_target.get(str(link.readlink()))) and link.lstat().st_mode & stat.S_IWUSR:
+                return path
     return None
-
-
-def _names_in(folder: Path) -> list[str]:
-    try:
-        return [entry.name for entry in folder.iterdir()]
-    except OSError:
-        return []

@@ -12,13 +12,13 @@ from ravensport.gateway.registry.errors import (
     find,
     unconditional,
 )
-from ravensport.gateway.route_tokens.signing_out import Forgotten, forget_tokens
+from ravensport.gateway.route_tokens.signing_out import ForgottenTokens, forget_tokens
 from ravensport.gateway.snapshot import LiveBridge, LiveRoute, Snapshot
 from ravensport.gateway.state import State
 from ravensport.model.documents.models import read_model
 from ravensport.model.exchange.slots import mask_tokens
 from ravensport.model.problems import Refused, Report, listing
-from ravensport.model.routes.keeping import keep_secrets
+from ravensport.model.routes.kept_secrets import keep_secrets
 from ravensport.model.routes.model import Route
 from ravensport.model.routes.rules import check_route
 from ravensport.model.routes.tokens import binding_of, can_renew
@@ -34,7 +34,7 @@ class WouldSignOut(Exception):
 @dataclass(frozen=True)
 class Saved:
     is_new: bool
-    forgotten: Forgotten | None
+    forgotten: ForgottenTokens | None
     """Tokens that were for the earlier settings, for the caller to revoke."""
 
 
@@ -60,7 +60,7 @@ async def put_route(
 
 async def delete_route(
     state: State, name: str, precondition: Precondition = unconditional
-) -> Forgotten | None:
+) -> ForgottenTokens | None:
     """Returns the tokens that it held, for the caller to revoke."""
     async with state.change() as (change, snapshot):
         route = find("route", name, snapshot.routes)
@@ -97,7 +97,7 @@ def _read_route(table: Any, stored: Route | None) -> Route:
 
 async def _forget_tokens(
     change: Change, route: LiveRoute, snapshot: Snapshot, vault: Vault
-) -> Forgotten | None:
+) -> ForgottenTokens | None:
     """Google revokes all of a person's grants to a project at once, which may sign out other routes."""
     forgotten = await forget_tokens(change, route, vault)
     at_google = [

@@ -31,7 +31,7 @@ _DEAD_GRANT_CODES = ("invalid_grant", "bad_refresh_token", "interaction_required
 async def change_tokens(
     state: State, name: str, changed: Callable[[LiveRoute], RouteTokens | None]
 ) -> LiveRoute | None:
-    """Store what `changed` makes of the newest route's grant. None, from it or from here, is no change."""
+    """Store what `changed` makes of the newest route's tokens. None, from it or from here, is no change."""
     async with state.change() as (change, snapshot):
         route = snapshot.routes.get(name)
         if route is None or (tokens := changed(route)) is None:

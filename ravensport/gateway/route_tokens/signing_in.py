@@ -17,7 +17,7 @@ from ravensport.gateway.state import State
 from ravensport.model.exchange.request import CallRefused
 from ravensport.model.routes.credentials import OAuth2
 from ravensport.model.routes.oauth_rules import endpoint_fault
-from ravensport.model.routes.providers import Endpoints
+from ravensport.model.routes.providers import ProviderEndpoints
 from ravensport.model.routes.tokens import RouteTokens
 from ravensport.store.encrypted import EncryptedValues
 from ravensport.store.records import StoreUnavailable, digest_of
@@ -78,7 +78,7 @@ class Connector:
     async def finish(self, answer: Mapping[str, str]) -> tuple[LiveRoute, str | None]:
         """From the parameters that a provider sent the browser back with: the route, and where to go next.
 
-        If the provider refused, the route's grant has the reason as its `sign_in_error`.
+        If the provider refused, the route's tokens have the reason as their `sign_in_error`.
         """
         label = _pending_label(answer.get("state", ""))
         # Read first, so that a stranger's guess takes no write lock.
@@ -94,7 +94,7 @@ class Connector:
             if not fields["code"]:
                 said = ": ".join(filter(None, map(answer.get, ("error", "error_description"))))
                 raise ProviderError(f"the provider answered {one_line(said) or 'without a code'}")
-            await self._obtain(route, Endpoints(**pending["endpoints"]), fields)
+            await self._obtain(route, ProviderEndpoints(**pending["endpoints"]), fields)
         except ProviderError as error:
             await self._fail(route, str(error))
         return self._route(route.record.name), pending["return_to"]
@@ -110,7 +110,7 @@ class Connector:
         return await forgotten.revoke(self._sender) if forgotten else (False, "It held no tokens.")
 
     async def _start_in_browser(
-        self, route: LiveRoute, endpoints: Endpoints, redirect_uri: str, return_to: str | None
+        self, route: LiveRoute, endpoints: ProviderEndpoints, redirect_uri: str, return_to: str | None
     ) -> SignIn:
         state, verifier = secrets.token_urlsafe(32), secrets.token_urlsafe(48)
         url = await self._provider(route).authorization_url(endpoints, redirect_uri, state, verifier)
@@ -124,7 +124,9 @@ class Connector:
         await self._encrypted.change(_pending_label(state), lambda _: pending, _SIGN_IN_SECONDS)
         return SignIn(url, redirect_uri=redirect_uri, expires_in_s=_SIGN_IN_SECONDS)
 
-    async def _start_on_device(self, route: LiveRoute, credential: OAuth2, endpoints: Endpoints) -> SignIn:
+    async def _start_on_device(
+        self, route: LiveRoute, credential: OAuth2, endpoints: ProviderEndpoints
+    ) -> SignIn:
         fields = {**credential.params, "scope": credential.scope}
         answer = await self._provider(route).post(endpoints.device_authorization_url, endpoints, fields)
         # Google calls it verification_url.
@@ -142,7 +144,7 @@ class Connector:
         return SignIn(url, one_line(str(answer.get("user_code", ""))), expires_in_s=seconds)
 
     async def _poll(
-        self, route: LiveRoute, endpoints: Endpoints, device: dict[str, Any], seconds: float
+        self, route: LiveRoute, endpoints: ProviderEndpoints, device: dict[str, Any], seconds: float
     ) -> None:
         fields = {"grant_type": DEVICE_GRANT, "device_code": str(device["device_code"])}
         interval, deadline = max(seconds_in(device, "interval") or 5, 0.1), time.monotonic() + seconds
@@ -177,7 +179,7 @@ class Connector:
         route = self._state.snapshot.routes.get(name)
         return route if route and route.tokens.sign_in == sign_in else None
 
-    async def _obtain(self, route: LiveRoute, endpoints: Endpoints, fields: dict[str, str]) -> None:
+    async def _obtain(self, route: LiveRoute, endpoints: ProviderEndpoints, fields: dict[str, str]) -> None:
         empty = RouteTokens(route.binding, connected_at=time.time())
         tokens = await self._provider(route).token(empty, endpoints, fields)
         try:

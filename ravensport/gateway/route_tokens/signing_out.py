@@ -22,7 +22,7 @@ _SECONDS = 15
 
 
 @dataclass(frozen=True)
-class Forgotten:
+class ForgottenTokens:
     """Tokens that have left the store. They are revoked after the commit, which must not wait for that."""
 
     route: LiveRoute
@@ -70,12 +70,12 @@ class Forgotten:
         raise ProviderError("the client that they were issued to is not known")
 
 
-async def forget_tokens(change: Change, route: LiveRoute, vault: Vault) -> Forgotten | None:
+async def forget_tokens(change: Change, route: LiveRoute, vault: Vault) -> ForgottenTokens | None:
     """Also ends a sign-in that is under way. None if the route held no tokens."""
     name, tokens = route.record.name, route.record.tokens
     issued_to = await change.client_of(name, vault)
     await change.put_tokens(name, None, vault)
-    return Forgotten(route, tokens, issued_to) if tokens and tokens.values else None
+    return ForgottenTokens(route, tokens, issued_to) if tokens and tokens.values else None
 
 
 async def revoke_stranded(state: State, sender: Sender, route: LiveRoute) -> None:
@@ -95,7 +95,7 @@ async def revoke_if_late(state: State, sender: Sender, route: LiveRoute, tokens:
     """For tokens that arrived after their route was signed out or deleted."""
     newest = state.snapshot.routes.get(route.record.name)
     if newest is None or newest.record.tokens is None:
-        await Forgotten(route, tokens, None).revoke(sender)
+        await ForgottenTokens(route, tokens, None).revoke(sender)
 
 
 def _is_stranded(route: LiveRoute) -> bool:

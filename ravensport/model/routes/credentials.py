@@ -21,7 +21,7 @@ from ravensport.model.exchange.encoding import HEADER_NAME, escape, join_pairs, 
 from ravensport.model.exchange.redaction import Secret
 from ravensport.model.exchange.request import CallRefused, Request
 from ravensport.model.exchange.slots import Slot, is_transport_header
-from ravensport.model.routes.providers import PRESETS, Endpoints
+from ravensport.model.routes.providers import PRESETS, ProviderEndpoints
 
 # What APIs that take their key as the user name ask for as a password.
 _DUMMY_PASSWORD = re.compile(
@@ -309,17 +309,17 @@ class OAuth2(_FetchesTokens):
         consent = {"prompt": "consent"} if not self.provider and "offline_access" in self.scopes else {}
         return {name: value for name, value in (preset | consent | self.params).items() if value}
 
-    def endpoints_over(self, discovered: Endpoints | None) -> Endpoints:
-        base = PRESETS[self.provider].endpoints if self.provider else discovered or Endpoints()
+    def endpoints_over(self, discovered: ProviderEndpoints | None) -> ProviderEndpoints:
+        base = PRESETS[self.provider].endpoints if self.provider else discovered or ProviderEndpoints()
         if self.provider and self.token_url:
             # A self-hosted or national instance, whose secrets the public one must never be sent.
-            base = Endpoints(client_auth=base.client_auth)
+            base = ProviderEndpoints(client_auth=base.client_auth)
         blanks = {"tenant": self.tenant or "common", "client_id": escape(self.client_id)}
         known = {
             name: value.format(**blanks) if value and self.provider else value
             for name, value in vars(base).items()
         }
-        return Endpoints(**{name: getattr(self, name) or value for name, value in known.items()})
+        return ProviderEndpoints(**{name: getattr(self, name) or value for name, value in known.items()})
 
 
 class GoogleServiceAccount(_FetchesTokens, _WithSecret):

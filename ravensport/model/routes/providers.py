@@ -4,7 +4,7 @@ from dataclasses import dataclass, field
 
 
 @dataclass(frozen=True)
-class Endpoints:
+class ProviderEndpoints:
     token_url: str | None = None
     authorization_url: str | None = None
     device_authorization_url: str | None = None
@@ -14,7 +14,7 @@ class Endpoints:
 
 @dataclass(frozen=True)
 class Preset:
-    endpoints: Endpoints
+    endpoints: ProviderEndpoints
     authorization_params: dict[str, str] = field(default_factory=dict)
     user_scopes: tuple[str, ...] = ()
     """Added where a person signs in."""
@@ -24,7 +24,7 @@ _MICROSOFT = "https://login.microsoftonline.com/{tenant}/oauth2/v2.0"
 
 PRESETS = {
     "google": Preset(
-        Endpoints(
+        ProviderEndpoints(
             token_url="https://oauth2.googleapis.com/token",
             authorization_url="https://accounts.google.com/o/oauth2/v2/auth",
             device_authorization_url="https://oauth2.googleapis.com/device/code",
@@ -35,7 +35,7 @@ PRESETS = {
         authorization_params={"access_type": "offline", "prompt": "consent"},
     ),
     "github": Preset(
-        Endpoints(
+        ProviderEndpoints(
             token_url="https://github.com/login/oauth/access_token",
             authorization_url="https://github.com/login/oauth/authorize",
             device_authorization_url="https://github.com/login/device/code",
@@ -44,7 +44,7 @@ PRESETS = {
         )
     ),
     "microsoft": Preset(
-        Endpoints(
+        ProviderEndpoints(
             token_url=f"{_MICROSOFT}/token",
             authorization_url=f"{_MICROSOFT}/authorize",
             device_authorization_url=f"{_MICROSOFT}/devicecode",

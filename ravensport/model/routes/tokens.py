@@ -89,7 +89,7 @@ def binding_of(route: Route, credential: TokenCredential | None) -> str:
         exclude={"id", "secret", "client_secret", "scheme", "client_auth", "redirect_uri", "revocation_url"},
         exclude_defaults=True,
     )
-    # Where nobody signs in, the secret is the identity. Elsewhere a new client secret costs no grant.
+    # Where nobody signs in, the secret is the identity. Elsewhere a new client secret costs no sign-in.
     secret = credential.secret if isinstance(credential, GoogleServiceAccount) else credential.client_secret
     identity = secret.get_secret_value() if secret and not credential.needs_person else None
     facts["scopes"] = sorted(credential.scopes)
@@ -105,7 +105,7 @@ def can_renew(credential: TokenCredential, tokens: RouteTokens) -> bool:
 def state_of(
     credential: TokenCredential, tokens: RouteTokens, *, was_other: bool
 ) -> tuple[ConnectionState, str]:
-    """The state, and the reason for it. `was_other` says that a grant exists for other settings."""
+    """The state, and the reason for it. `was_other` says that tokens exist for other settings."""
     if not can_renew(credential, tokens) and not tokens.is_usable:
         unset = "its address, client or scopes have changed" if was_other else "nobody has signed in yet"
         expired = "the token has expired, and the provider gave no refresh token"

@@ -76,7 +76,7 @@ class RevisionList(BaseModel):
 @operations.add("GET", "/bridges", answers={200: BridgeList})
 async def list_bridges(request: AdminRequest) -> Response:
     """List the bridges."""
-    listed = [_summary(request, bridge) for _, bridge in sorted(request.state.snapshot.bridges.items())]
+    listed = [_summary(request, bridge) for _, bridge in sorted(request.snapshot.bridges.items())]
     return answer(BridgeList(bridges=listed))
 
 
@@ -171,7 +171,7 @@ async def roll_back(request: AdminRequest) -> Response:
 
 def _summary(request: AdminRequest, bridge: LiveBridge) -> BridgeSummary:
     record = bridge.record
-    route_fault = request.state.snapshot.routes[record.route].fault
+    route_fault = request.snapshot.routes[record.route].fault
     return BridgeSummary(
         slug=record.slug,
         url=request.bridge_url(record.slug),

@@ -57,7 +57,7 @@ async def create_key(request: AdminRequest) -> Response:
 @operations.add("GET", "/bridges/{slug}/keys", answers={200: KeyList})
 async def list_keys(request: AdminRequest) -> Response:
     """List a bridge's keys and OAuth grants, without their secrets."""
-    records = request.state.snapshot.keys_of(request.bridge.slug)
+    records = request.snapshot.keys_of(request.bridge.slug)
     return answer(KeyList(keys=[KeyView(**_shown(record)) for record in records]))
 
 

@@ -22,6 +22,7 @@ from ravensport.server.admin_api.operation import FLAG, AdminRequest, Operations
 from ravensport.store.records import Owner, StoreUnavailable
 
 operations = Operations()
+
 _PRIVATE = {
     "Cache-Control": "no-store",
     "Referrer-Policy": "no-referrer",
@@ -83,9 +84,7 @@ _READ_ONLY = ChangedRoute.model_fields.keys() - Route.model_fields.keys()
 @operations.add("GET", "/routes", answers={200: RouteList})
 async def list_routes(request: AdminRequest) -> Response:
     """List the routes."""
-    return answer(
-        RouteList(routes=[_view(route) for _, route in sorted(request.state.snapshot.routes.items())])
-    )
+    return answer(RouteList(routes=[_view(route) for _, route in sorted(request.snapshot.routes.items())]))
 
 
 @operations.add("GET", "/routes/{name}", answers={200: RouteView})

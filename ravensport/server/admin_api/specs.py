@@ -47,9 +47,7 @@ class SpecList(BaseModel):
 @operations.add("GET", "/specs", answers={200: SpecList})
 async def list_specs(request: AdminRequest) -> Response:
     """List the stored specs."""
-    return answer(
-        SpecList(specs=[_view(record) for _, record in sorted(request.state.snapshot.specs.items())])
-    )
+    return answer(SpecList(specs=[_view(record) for _, record in sorted(request.snapshot.specs.items())]))
 
 
 @operations.add("GET", "/specs/{name}", answers={200: SpecView})

@@ -22,7 +22,7 @@ _APPROVALS: dict[ApprovalMode, str] = {
     "destructive": "Destructive calls",
     "write": "All writes",
 }
-_SWITCHES = {
+_SWITCHES: dict[str, tuple[str, dict[str, Any]]] = {
     "oauth-on": ("OAuth is on.", {"oauth": True}),
     "oauth-off": ("OAuth is off. Its grants are suspended, and keys still work.", {"oauth": False}),
     "enable": ("The bridge is enabled.", {"enabled": True}),
@@ -46,7 +46,7 @@ async def show(request: PageRequest) -> Response:
 
 @pages.add("GET", "/bridges/{slug}/settings")
 async def settings(request: PageRequest) -> Response:
-    routes = sorted(request.state.snapshot.routes)
+    routes = sorted(request.snapshot.routes)
     return request.page("bridge_settings.html", bridge=request.bridge, routes=routes, approvals=_APPROVALS)
 
 

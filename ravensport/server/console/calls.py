@@ -14,7 +14,7 @@ _FILTERS = ("bridge", "key_name", "tool", "outcome")
 @pages.add("GET", "/calls")
 async def show(request: PageRequest) -> Response:
     filters = {name: CONTROL_CHARACTER.sub("", request.query.get(name, "")).strip() for name in _FILTERS}
-    page, snapshot = request.number("page") or 1, request.state.snapshot
+    page, snapshot = request.number("page") or 1, request.snapshot
     calls = await request.services.call_log.recent(_PAGE_SIZE + 1, (page - 1) * _PAGE_SIZE, **filters)
     bridge = snapshot.bridges.get(filters["bridge"])
     key_names = {key.name for key in snapshot.keys_of(bridge.slug)} if bridge else set()

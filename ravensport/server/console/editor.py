@@ -67,9 +67,9 @@ async def open_draft(request: PageRequest, draft: EditorDraft) -> Response:
 
 @pages.add("GET", "/editor")
 async def show(request: PageRequest) -> Response:
-    routes = request.state.snapshot.routes
+    routes = request.snapshot.routes
     if slug := request.query.get("bridge"):
-        record = find("bridge", slug, request.state.snapshot.bridges).record
+        record = find("bridge", slug, request.snapshot.bridges).record
         draft = EditorDraft(
             record.text, slug, record.route, str(record.version), str(record.revision), record.route
         )
@@ -77,9 +77,8 @@ async def show(request: PageRequest) -> Response:
     if name := request.query.get("draft"):
         if not name.isalnum() or not (kept := await request.services.encrypted.get(_label(name))):
             raise NotFound("A draft is kept for a day, and this one is gone. Import its operations again.")
-        return await _editor(
-            request, replace(EditorDraft(**kept), route=request.query.get("route", kept["route"]))
-        )
+        route = request.query.get("route", kept["route"])
+        return await _editor(request, replace(EditorDraft(**kept), route=route))
     only_route = next(iter(routes)) if len(routes) == 1 else ""
     return await _editor(request, EditorDraft(route=request.query.get("route", only_route)))
 
@@ -97,11 +96,9 @@ async def load_sample(request: PageRequest) -> Response:
 
 @pages.add("POST", "/editor/upload")
 async def upload(request: PageRequest) -> Response:
-    if not (file := request.form.files.get("file")):
-        raise Refused.because("missing-field", "Choose a manifest's file.")
-    if len(file.content) > reader.MAX_FILE_BYTES:
-        raise reader.too_large()
-    return await _editor(request, replace(_submitted(request), text=decode(file.content)))
+    form = request.form
+    content = form.file_content("Choose a manifest's file.", reader.MAX_FILE_BYTES, reader.too_large())
+    return await _editor(request, replace(_submitted(request), text=decode(content)))
 
 
 @pages.add("POST", "/editor")
@@ -111,17 +108,15 @@ async def save(request: PageRequest) -> Response:
     def precondition(version: int | None) -> bool:
         return request.precondition(version) or request.form["overwrite"] == str(version or "gone")
 
-    stays = draft.slug in request.state.snapshot.bridges and not draft.moves_bridge
+    stays = draft.slug in request.snapshot.bridges and not draft.moves_bridge
     try:
         imported = await import_manifest(
             request.state, draft.slug, draft.text, None if stays else draft.route, precondition=precondition
         )
     except Stale:
-        current = request.state.snapshot.bridges.get(draft.slug)
-        diff = current and await compare(current.record.text, draft.text)
-        return await _editor(
-            request, draft, 409, is_stale=True, current=current and current.record, diff=diff
-        )
+        current = bridge.record if (bridge := request.snapshot.bridges.get(draft.slug)) else None
+        diff = current and await compare(current.text, draft.text)
+        return await _editor(request, draft, 409, is_stale=True, current=current, diff=diff)
     except Conflict as conflict:
         return await _editor(request, draft, 409, refusal=str(conflict))
     except Refused as refusal:
@@ -147,7 +142,6 @@ def _submitted(request: PageRequest) -> EditorDraft:
 
 
 async def _editor(request: PageRequest, draft: EditorDraft, status: int = 200, **outcome: Any) -> Response:
-    snapshot = request.state.snapshot
     outcome = {"refusal": None, "is_stale": False, **outcome}
     return request.page(
         "editor.html",
@@ -155,8 +149,8 @@ async def _editor(request: PageRequest, draft: EditorDraft, status: int = 200, *
         draft=draft,
         findings=await _examine(request, draft),
         limits=LIMITS,
-        routes=sorted(snapshot.routes),
-        bridge=snapshot.bridges.get(draft.slug) if draft.version else None,
+        routes=sorted(request.snapshot.routes),
+        bridge=request.snapshot.bridges.get(draft.slug) if draft.version else None,
         **outcome,
     )
 
@@ -164,7 +158,7 @@ async def _editor(request: PageRequest, draft: EditorDraft, status: int = 200, *
 async def _examine(request: PageRequest, draft: EditorDraft) -> Findings | None:
     if not draft.text.strip():
         return None
-    route = request.state.snapshot.routes.get(draft.route)
+    route = request.snapshot.routes.get(draft.route)
     try:
         if route:
             # Under a name that no bridge has: the real one may not be typed yet.

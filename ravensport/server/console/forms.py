@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 from starlette.datastructures import UploadFile
 from starlette.requests import Request
 
+from ravensport.model.problems import Refused
 from ravensport.server.console.rendering import size
 from ravensport.server.http.requests import read_body, replaying
 
@@ -20,7 +21,7 @@ class Upload:
 @dataclass
 class SubmittedForm:
     fields: dict[str, list[str]] = field(default_factory=dict)
-    files: dict[str, Upload] = field(default_factory=dict)
+    file: Upload | None = None
 
     def __getitem__(self, name: str) -> str:
         """Without the space around it, and empty if it is absent."""
@@ -33,6 +34,13 @@ class SubmittedForm:
     def all(self, name: str) -> list[str]:
         return self.fields.get(name, [])
 
+    def file_content(self, if_missing: str, max_bytes: int, too_large: Refused) -> bytes:
+        if self.file is None:
+            raise Refused.because("missing-field", if_missing)
+        if len(self.file.content) > max_bytes:
+            raise too_large
+        return self.file.content
+
 
 async def read_form(request: Request, limit: int) -> SubmittedForm:
     too_large = f"This form holds at most {size(limit)}. Send less."
@@ -44,6 +52,6 @@ async def read_form(request: Request, limit: int) -> SubmittedForm:
         for name, value in parts.multi_items():
             if not isinstance(value, UploadFile):
                 form.fields.setdefault(name, []).append(value)
-            elif value.filename:
-                form.files[name] = Upload(value.filename, await value.read())
+            elif name == "file" and value.filename:
+                form.file = Upload(value.filename, await value.read())
     return form

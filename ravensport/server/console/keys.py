@@ -52,7 +52,7 @@ async def ask_consent(request: PageRequest) -> Response:
         form_action=[access.redirect_uri],
         access=access,
         ticket=ticket,
-        bridge=request.state.snapshot.bridges[access.slug],
+        bridge=request.snapshot.bridges[access.slug],
     )
 
 
@@ -69,7 +69,7 @@ def _keys(request: PageRequest, new_key: str | None) -> Response:
     return request.page(
         "bridge_keys.html",
         bridge=bridge,
-        records=list(request.state.snapshot.keys_of(bridge.slug))[::-1],
+        records=list(request.snapshot.keys_of(bridge.slug))[::-1],
         new_key=new_key,
         clients=CLIENTS,
         lifetimes=_DAYS.items(),

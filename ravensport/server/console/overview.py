@@ -62,7 +62,7 @@ class Chart:
 
 @pages.add("GET", "")
 async def show(request: PageRequest) -> Response:
-    snapshot, config = request.state.snapshot, request.services.config
+    snapshot, config = request.snapshot, request.services.config
     listing = request.listing(snapshot.bridges)
     slugs = [bridge.slug for bridge in listing.entries]
     # A second ahead, so that a call of this instant falls inside the last hour.

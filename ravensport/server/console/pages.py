@@ -25,6 +25,7 @@ _NOTICE_COOKIE = "ravensport_notice"
 _NOTICE_SECONDS = 30
 _LISTED = 25
 _WITHIN_CONSOLE = re.compile(rf"{PREFIX}((?:/[\w~-]+)*/?(?:\?[!-~]*)?)", re.ASCII)
+
 _POLICY = (
     "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self' data:; connect-src 'self';"
     " base-uri 'none'; frame-ancestors 'none'; form-action 'self'"

@@ -85,7 +85,7 @@ def _picker(request: PageRequest, catalog: OperationCatalog | None) -> Response:
         spec=request.spec,
         catalog=catalog,
         limits=LIMITS,
-        routes=sorted(request.state.snapshot.routes),
+        routes=sorted(request.snapshot.routes),
         route=request.query.get("route") or _likely_route(request, catalog),
         base_url=_base_url(request.spec, catalog),
         slug=_free_slug(request),
@@ -93,7 +93,7 @@ def _picker(request: PageRequest, catalog: OperationCatalog | None) -> Response:
 
 
 def _free_slug(request: PageRequest) -> str:
-    return "" if request.path["name"] in request.state.snapshot.bridges else request.path["name"]
+    return "" if request.path["name"] in request.snapshot.bridges else request.path["name"]
 
 
 def _base_url(spec: SpecRecord, catalog: OperationCatalog | None) -> str:
@@ -107,7 +107,7 @@ def _base_url(spec: SpecRecord, catalog: OperationCatalog | None) -> str:
 
 def _likely_route(request: PageRequest, catalog: OperationCatalog | None) -> str:
     """The only one that leads to the spec's server, or else the one that fetches the spec."""
-    spec, routes = request.spec, request.state.snapshot.routes
+    spec, routes = request.spec, request.snapshot.routes
     base_url = _base_url(spec, catalog)
     leading = [name for name, live in routes.items() if live.route.target.root == base_url]
     return leading[0] if len(leading) == 1 else spec.route or ""

@@ -9,7 +9,7 @@ from yarl import URL
 from ravensport.gateway.registry import routes
 from ravensport.gateway.registry.errors import Conflict, check_changeable
 from ravensport.gateway.route_tokens.signing_in import CALLBACK_PATH, SignIn
-from ravensport.gateway.route_tokens.signing_out import Forgotten
+from ravensport.gateway.route_tokens.signing_out import ForgottenTokens
 from ravensport.server.console.diagnosis import Diagnosis, diagnose
 from ravensport.server.console.pages import PREFIX, PageRequest, Pages, Section, within_console
 from ravensport.server.console.route_form import KINDS, as_typed, kinds_with, read_route
@@ -21,14 +21,9 @@ _TITLES = {name: kind.title for name, kind in KINDS.items()}
 
 @pages.add("GET", "/routes")
 async def list_routes(request: PageRequest) -> Response:
-    snapshot = request.state.snapshot
-    return request.page(
-        "routes.html",
-        routes=snapshot.routes,
-        listing=request.listing(snapshot.routes),
-        uses=Counter(bridge.record.route for bridge in snapshot.bridges.values()),
-        titles=_TITLES,
-    )
+    stored, listing = request.snapshot.routes, request.listing(request.snapshot.routes)
+    uses = Counter(bridge.record.route for bridge in request.snapshot.bridges.values())
+    return request.page("routes.html", routes=stored, listing=listing, uses=uses, titles=_TITLES)
 
 
 @pages.add("GET", "/new-route")
@@ -39,12 +34,11 @@ async def show_new(request: PageRequest) -> Response:
 @pages.add("POST", "/new-route")
 async def create(request: PageRequest) -> Response:
     name = request.form["name"]
-    if name in request.state.snapshot.routes:
+    if name in request.snapshot.routes:
         raise Conflict("A route of that name exists. Choose another name.")
-    await routes.put_route(
-        request.state, name, read_route(request.form, None), lambda version: version is None
-    )
-    credential = request.state.snapshot.routes[name].route.token_credential
+    table = read_route(request.form, None)
+    await routes.put_route(request.state, name, table, lambda version: version is None)
+    credential = request.snapshot.routes[name].route.token_credential
     needs_person = credential and credential.needs_person
     if back := within_console(request.form["next"]):
         notice = "The route is stored." + (
@@ -72,16 +66,14 @@ async def save(request: PageRequest) -> Response:
         )
     except routes.WouldSignOut:
         return request.page("route_sign_out.html", 409)
-    return request.redirect(
-        f"/routes/{name}", "The route is saved." + await _revoke(request, saved.forgotten)
-    )
+    notice = "The route is saved." + await _revoke(request, saved.forgotten)
+    return request.redirect(f"/routes/{name}", notice)
 
 
 @pages.add("POST", "/routes/{name}/test")
 async def test(request: PageRequest) -> Response:
-    return _route_page(
-        request, diagnosis=await diagnose(request.services, request.route, request.form["path"])
-    )
+    diagnosis = await diagnose(request.services, request.route, request.form["path"])
+    return _route_page(request, diagnosis=diagnosis)
 
 
 @pages.add("POST", "/routes/{name}/delete")
@@ -104,20 +96,17 @@ async def connect(request: PageRequest) -> Response:
 @pages.add("GET", "/routes/{name}/connection")
 async def watch(request: PageRequest) -> Response:
     """Nothing while the sign-in that the query names is under way, and then the route's page."""
-    under_way = request.route.tokens.sign_in
-    return (
-        Response(status_code=204) if under_way == request.query.get("sign_in", "") else _route_page(request)
-    )
+    is_under_way = request.route.tokens.sign_in == request.query.get("sign_in", "")
+    return Response(status_code=204) if is_under_way else _route_page(request)
 
 
 @pages.add("POST", "/routes/{name}/disconnect")
 async def disconnect(request: PageRequest) -> Response:
-    return _route_page(
-        request, disconnected=await request.services.connector.disconnect(request.path["name"])
-    )
+    disconnected = await request.services.connector.disconnect(request.path["name"])
+    return _route_page(request, disconnected=disconnected)
 
 
-async def _revoke(request: PageRequest, forgotten: Forgotten | None) -> str:
+async def _revoke(request: PageRequest, forgotten: ForgottenTokens | None) -> str:
     """Returns a sentence to add to the notice."""
     return f" {(await forgotten.revoke(request.services.sender))[1]}" if forgotten else ""
 
@@ -134,11 +123,8 @@ def _route_page(
         "route.html",
         live=live,
         name=live.record.name,
-        owner=live.record.owner,
-        version=live.record.version,
-        fault=live.fault,
         table=live.route.shown(),
-        users=sorted(bridge.slug for bridge in routes.bridges_on(live.record.name, request.state.snapshot)),
+        users=sorted(bridge.slug for bridge in routes.bridges_on(live.record.name, request.snapshot)),
         diagnosis=diagnosis,
         device=device,
         disconnected=disconnected,

@@ -17,7 +17,7 @@ _MAX_FORM_BYTES = 64 * 1024
 
 
 @dataclass(frozen=True)
-class TokenStandIns:
+class TemporaryTokens:
     """Random values that stand for the admin token for a while, and only until that changes."""
 
     kind: str
@@ -42,8 +42,8 @@ class TokenStandIns:
         return f"console:{self.kind}:{digest_of(value)}"
 
 
-SESSIONS = TokenStandIns("session", 12 * 3600)
-_LINKS = TokenStandIns("link", 3600)
+SESSIONS = TemporaryTokens("session", 12 * 3600)
+_LINKS = TemporaryTokens("link", 3600)
 
 
 def csrf_token(session: str) -> str:
@@ -67,10 +67,8 @@ async def show(request: PageRequest) -> Response:
 
 @pages.add("POST", "/sign-in", public=True, max_bytes=_MAX_FORM_BYTES)
 async def sign_in(request: PageRequest) -> Response:
-    wanted = request.form["next"]
-    if not await request.services.admin_token.admits(
-        request.form["token"], "the console", request.http.client
-    ):
+    wanted, token = request.form["next"], request.form["token"]
+    if not await request.services.admin_token.admits(token, "the console", request.http.client):
         return request.page("sign_in.html", 403, next=wanted, refusal="That is not the admin token.")
     return await _admit(request, wanted)
 

@@ -23,22 +23,20 @@ _MAX_FORM_BYTES = MAX_SPEC_BYTES + 16 * 1024
 
 @pages.add("GET", "/specs")
 async def list_specs(request: PageRequest) -> Response:
-    stored = request.state.snapshot.specs
+    stored = request.snapshot.specs
     return request.page("specs.html", specs=stored, listing=request.listing(stored))
 
 
 @pages.add("GET", "/specs/{name}")
 async def show(request: PageRequest) -> Response:
     spec = request.spec
-    users = [
-        slug for slug, bridge in request.state.snapshot.bridges.items() if bridge.record.spec == spec.name
-    ]
+    users = [slug for slug, bridge in request.snapshot.bridges.items() if bridge.record.spec == spec.name]
     return request.page("spec.html", spec=spec, users=sorted(users))
 
 
 @pages.add("GET", "/import")
 async def choose(request: PageRequest) -> Response:
-    snapshot = request.state.snapshot
+    snapshot = request.snapshot
     return request.page(
         "import.html",
         section=editor.SECTION,
@@ -50,7 +48,7 @@ async def choose(request: PageRequest) -> Response:
 @pages.add("POST", "/import", max_bytes=_MAX_FORM_BYTES)
 async def add(request: PageRequest) -> Response:
     form, state = request.form, request.state
-    file, url, route = form.files.get("file"), form["url"], form["route"] or None
+    file, url, route = form.file, form["url"], form["route"] or None
     if bool(file) == bool(url):
         raise Refused.because("missing-field", "Choose a file or give a URL, and not both.")
     if not form["name"] and (same := _already_stored(request)):
@@ -95,17 +93,13 @@ async def delete(request: PageRequest) -> Response:
 
 
 def _content(request: PageRequest) -> bytes:
-    if not (file := request.form.files.get("file")):
-        raise Refused.because("missing-field", "Choose a file.")
-    if len(file.content) > MAX_SPEC_BYTES:
-        raise too_large()
-    return file.content
+    return request.form.file_content("Choose a file.", MAX_SPEC_BYTES, too_large())
 
 
 def _already_stored(request: PageRequest) -> str | None:
     form = request.form
-    digest = digest_of_spec(form.files["file"].content) if "file" in form.files else None
-    for spec in request.state.snapshot.specs.values():
+    digest = digest_of_spec(form.file.content) if form.file else None
+    for spec in request.snapshot.specs.values():
         is_same = spec.status.digest == digest or (spec.url, spec.route or "") == (form["url"], form["route"])
         if is_same and spec.owner != "none":
             return spec.name
@@ -115,4 +109,4 @@ def _already_stored(request: PageRequest) -> str | None:
 def _free_name(request: PageRequest, hint: str) -> str:
     stem = re.sub("[^a-z0-9]+", "-", hint.lower())[:50].strip("-") or "spec"
     names = (f"{stem}-{number}" if number > 1 else stem for number in count(1))
-    return next(name for name in names if name not in request.state.snapshot.specs)
+    return next(name for name in names if name not in request.snapshot.specs)

@@ -42,7 +42,7 @@ _UNSAFE_SCHEMES = frozenset(
 )
 
 
-class Client(OAuthClientInformationFull):
+class OAuthClient(OAuthClientInformationFull):
     def validate_scope(self, requested_scope: str | None) -> None:
         """The operator picks the scopes, whatever a client asks for."""
 
@@ -52,7 +52,7 @@ class Client(OAuthClientInformationFull):
         return super().validate_redirect_uri(redirect_uri)
 
     @classmethod
-    def public(cls, client_id: str, **metadata: Any) -> "Client":
+    def public(cls, client_id: str, **metadata: Any) -> "OAuthClient":
         return cls(client_id=client_id, token_endpoint_auth_method="none", **metadata)
 
 
@@ -82,10 +82,10 @@ class RegisteredClients:
     def __init__(self, encrypted: EncryptedValues) -> None:
         self._encrypted = encrypted
 
-    async def get(self, slug: str, client_id: str) -> Client | None:
+    async def get(self, slug: str, client_id: str) -> OAuthClient | None:
         for kind in ("client", "new-client") if _REGISTERED_ID.fullmatch(client_id) else ():
             if stored := await self._encrypted.get(_label(slug, kind, client_id)):
-                return Client.model_validate(stored)
+                return OAuthClient.model_validate(stored)
         return None
 
     async def add(self, slug: str, client: OAuthClientInformationFull) -> None:
@@ -118,10 +118,10 @@ class ClientDocuments:
 
     def __init__(self, fetch: Callable[[URL], Awaitable[bytes]] = fetch_public) -> None:
         self._fetch = fetch
-        self._known: dict[str, tuple[float, Client]] = {}
+        self._known: dict[str, tuple[float, OAuthClient]] = {}
         self._fetching = asyncio.Semaphore(_MAX_FETCHES)
 
-    async def get(self, client_id: str) -> Client:
+    async def get(self, client_id: str) -> OAuthClient:
         """Raises `NotFetched`."""
         fresh_until, client = self._known.get(client_id, (0, None))
         if client is None or fresh_until < time.monotonic():
@@ -131,7 +131,7 @@ class ClientDocuments:
             self._known[client_id] = (time.monotonic() + _DOCUMENT_SECONDS, client)
         return client
 
-    async def _load(self, client_id: str) -> Client:
+    async def _load(self, client_id: str) -> OAuthClient:
         if not _DOCUMENT_ID.fullmatch(client_id) or _DOT_SEGMENT.search(client_id):
             raise NotFetched(
                 "its address must be ASCII, with a path and no user name, fragment or dot segment"
@@ -154,7 +154,7 @@ class _Document(BaseModel):
     token_endpoint_auth_methods_supported: list[str] = []
 
 
-def _read_document(client_id: str, content: bytes) -> Client:
+def _read_document(client_id: str, content: bytes) -> OAuthClient:
     document = _Document.model_validate_json(content)
     if document.client_id != client_id:
         raise NotFetched("its client_id is not its own address")
@@ -162,4 +162,4 @@ def _read_document(client_id: str, content: bytes) -> Client:
     if "none" not in methods or document.client_secret:
         raise NotFetched("it must allow the token_endpoint_auth_method none, and hold no secret")
     usable = [uri for uri in document.redirect_uris if not redirect_fault(uri)]
-    return Client.public(client_id, client_name=document.client_name, redirect_uris=usable)
+    return OAuthClient.public(client_id, client_name=document.client_name, redirect_uris=usable)

@@ -35,7 +35,7 @@ _UNKNOWN_CLIENT = (
 Handler = Callable[[Request, BridgeProvider], Awaitable[Response]]
 
 
-class Handlers:
+class OAuthHandlers:
     def __init__(self, services: Services, documents: ClientDocuments | None = None) -> None:
         self._services = services
         self._documents = documents or ClientDocuments()

@@ -21,7 +21,12 @@ from ravensport.gateway.registry import client_grants
 from ravensport.gateway.registry.client_grants import Consent, IssuedTokens
 from ravensport.gateway.services import Services
 from ravensport.model.access import Scopes
-from ravensport.server.oauth_server.clients import Client, RegisteredClients, redirect_fault, redirect_host
+from ravensport.server.oauth_server.clients import (
+    OAuthClient,
+    RegisteredClients,
+    redirect_fault,
+    redirect_host,
+)
 from ravensport.server.oauth_server.consent import (
     CODE_SECONDS,
     CONSENT_PATH,
@@ -63,7 +68,7 @@ class BridgeProvider(OAuthAuthorizationServerProvider[AuthorizationCode, Refresh
             return self.asking_client
         if is_document_id(client_id):
             # Its code or token is bound to this id, so a refresh need not depend on its site being up.
-            return Client.public(client_id)
+            return OAuthClient.public(client_id)
         return await self._clients.get(self.slug, client_id)
 
     async def register_client(self, client_info: OAuthClientInformationFull) -> None:

@@ -14,7 +14,7 @@ from ravensport.server.http.requests import RESOURCE_METADATA_PATH
 
 if TYPE_CHECKING:
     from ravensport.server.oauth_server.clients import ClientDocuments
-    from ravensport.server.oauth_server.handlers import Handlers
+    from ravensport.server.oauth_server.handlers import OAuthHandlers
 
 _PATHS = [
     ("GET", RESOURCE_METADATA_PATH + "/api-mcp/{slug}", "resource_metadata"),
@@ -29,11 +29,11 @@ _PATHS = [
 
 def oauth_routes(services: Services, documents: "ClientDocuments | None" = None) -> list[Route]:
     @cache
-    def handlers() -> "Handlers":
+    def handlers() -> "OAuthHandlers":
         """On first use, and in a thread: the SDK is slow to load, and most gateways never need it."""
-        from ravensport.server.oauth_server.handlers import Handlers
+        from ravensport.server.oauth_server.handlers import OAuthHandlers
 
-        return Handlers(services, documents)
+        return OAuthHandlers(services, documents)
 
     async def endpoint(name: str, request: Request) -> Response:
         bridge = (await services.state.look_again()).bridges.get(request.path_params["slug"])

@@ -2,7 +2,7 @@
 
 import functools
 import sys
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -12,7 +12,7 @@ import httpx
 from yarl import URL
 
 from ravensport.cli.options import data_dir_option, setup_errors
-from ravensport.cli.output import json_option, print_json, printable, say
+from ravensport.cli.output import json_option, print_json, print_table, printable, say
 from ravensport.model.exchange.answer import NoAnswer
 from ravensport.model.exchange.encoding import escape
 from ravensport.model.problems import Problem, Refused
@@ -21,16 +21,14 @@ from ravensport.upstream.network import proxy_for, tls_context
 
 
 @dataclass(frozen=True)
-class Seen:
-    """An entry as a command read it."""
-
+class EntryAsRead:
     value: Any
     """None if there is none."""
     unchanged: dict[str, str]
     """The headers with which a write is refused if it has changed since."""
 
 
-class Admin:
+class AdminClient:
     def __init__(self, client: httpx.Client, url: str, *, as_json: bool) -> None:
         self._client = client
         self._url = url
@@ -43,20 +41,20 @@ class Admin:
     def json(self, method: str, *path: str, **options: Any) -> Any:
         return self._parse(self.send(method, *path, **options))
 
-    def read(self, *path: str) -> Seen:
+    def read(self, *path: str) -> EntryAsRead:
         """An entry that is about to be written, and may not exist yet."""
         response = self._request("GET", *path)
         if response.status_code == 404:
-            return Seen(None, {"If-None-Match": "*"})
-        return self._seen(self._successful(response))
+            return EntryAsRead(None, {"If-None-Match": "*"})
+        return self._as_read(self._successful(response))
 
     def delete(self, *path: str, yes: bool, question: Callable[[Any], str]) -> None:
         """On a terminal, first ask the `question` about the entry, and delete only what that described."""
         unchanged = None
         if not yes and sys.stdin.isatty():
-            seen = self._seen(self.send("GET", *path))
-            click.confirm(printable(question(seen.value)), abort=True, err=True)
-            unchanged = seen.unchanged
+            entry = self._as_read(self.send("GET", *path))
+            click.confirm(printable(question(entry.value)), abort=True, err=True)
+            unchanged = entry.unchanged
         self.send("DELETE", *path, headers=unchanged)
 
     def report(self, answer: Any, sentence: str) -> None:
@@ -64,6 +62,16 @@ class Admin:
             print_json(answer)
         else:
             say(sentence)
+
+    def report_list(
+        self, answer: Any, columns: Sequence[str], empty: str, derived: Callable[[Any], Any] = dict
+    ) -> None:
+        """An answer that holds one list. `derived` gives the cells that a row's entry lacks."""
+        (entries,) = answer.values()
+        if entries and not self.as_json:
+            print_table((entry | derived(entry) for entry in entries), columns)
+        else:
+            self.report(answer, empty)
 
     def _request(self, method: str, *path: str, params: Any = None, **content: Any) -> httpx.Response:
         if not all(path) or "/" in "".join(path):
@@ -90,8 +98,8 @@ class Admin:
             raise self._failure(response, source)
         return response
 
-    def _seen(self, response: httpx.Response) -> Seen:
-        return Seen(self._parse(response), {"If-Match": response.headers.get("etag", "*")})
+    def _as_read(self, response: httpx.Response) -> EntryAsRead:
+        return EntryAsRead(self._parse(response), {"If-Match": response.headers.get("etag", "*")})
 
     def _parse(self, response: httpx.Response) -> Any:
         try:
@@ -129,17 +137,31 @@ def refusal(refused: Refused, source: str) -> click.ClickException:
     return click.ClickException(printable("\n".join(["Refused, and nothing was changed.", *lines])))
 
 
-def with_admin(command: Callable[..., None]) -> Callable[..., None]:
-    """Give a command the options that find the gateway, and an `Admin` as its first argument."""
+def admin_group(name: str, summary: str, default: str = "list") -> click.Group:
+    """Commands that use the admin API. Its name alone runs the `default` one."""
 
-    @click.option("--url", help="Where the gateway is [RAVENSPORT_URL].")
-    @data_dir_option
-    @json_option
+    @click.group(name, help=summary, invoke_without_command=True)
+    @_gateway_options
+    @click.pass_context
+    def group(context: click.Context, /, **options: Any) -> None:
+        if not context.invoked_subcommand:
+            context.invoke(group.commands[default], **options)
+
+    return group
+
+
+def _gateway_options(command: Callable[..., None]) -> Callable[..., None]:
+    url_option = click.option("--url", help="Where the gateway is [RAVENSPORT_URL].")
+    return url_option(data_dir_option(json_option(command)))
+
+
+def with_admin(command: Callable[..., None]) -> Callable[..., None]:
+    """Give a command the options that find the gateway, and an `AdminClient` as its first argument."""
+
+    @_gateway_options
     @functools.wraps(command)
     def run(url: str | None, data_dir: Path | None, as_json: bool, **arguments: Any) -> None:
         context = click.get_current_context()
-        if context.invoked_subcommand:
-            return
         # These options may also stand before a subcommand's name.
         outer = context.parent.params if context.parent else {}
         with setup_errors():
@@ -158,6 +180,8 @@ def with_admin(command: Callable[..., None]) -> Callable[..., None]:
             # The gateway bounds each call by its route's deadline.
             timeout=httpx.Timeout(None, connect=10),
         ) as client:
-            command(Admin(client, settings.url, as_json=as_json or outer.get("as_json", False)), **arguments)
+            command(
+                AdminClient(client, settings.url, as_json=as_json or outer.get("as_json", False)), **arguments
+            )
 
     return run
