@@ -10,11 +10,8 @@ from ravensport.gateway.registry.errors import Conflict, Stale
 from ravensport.model.problems import Refused
 from ravensport.model.stored_spec import MAX_SPEC_BYTES, too_large
 from ravensport.server.console import editor
-from ravensport.server.console.pages import Pages
-from ravensport.server.console.pages import Section
+from ravensport.server.console.pages import PageRequest, Pages, Section
 from ravensport.specs.openapi.packing import digest_of_spec
-from ravensport.store.records import SpecRecord
-from ravensport.server.console.pages import PageRequest
 
 pages = Pages(Section("Specs", "/specs", "spec"))
 
