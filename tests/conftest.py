@@ -5,8 +5,9 @@ from ravensport.runtime.settings import Settings
 
 pytest.register_assert_rewrite("tests.support")
 
-from tests.support.gateway import running_gateway  # noqa: E402
+from tests.support.gateway import assert_no_traceback, environment, running_gateway  # noqa: E402
 from tests.support.postgresql import running_cluster  # noqa: E402
+from tests.support.processes import warm_starts  # noqa: E402
 from tests.support.upstream import running_upstream  # noqa: E402
 
 settings.register_profile(
@@ -15,12 +16,18 @@ settings.register_profile(
 settings.load_profile("seeded")
 
 
+@pytest.fixture(scope="session", autouse=True)
+def _warm_starts():
+    with warm_starts(environment()):
+        yield
+
+
 @pytest.fixture(scope="session")
 def gateway(tmp_path_factory):
     """One gateway for the tests that need no settings of their own. Each makes its own bridges on it."""
     with running_gateway(tmp_path_factory.mktemp("data")) as running:
         yield running
-        assert "Traceback" not in running.log, running.log
+        assert_no_traceback(running.log)
 
 
 @pytest.fixture(scope="session")

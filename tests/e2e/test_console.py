@@ -10,7 +10,7 @@ from playwright.sync_api import expect
 
 from tests.server.console.client import token_of
 from tests.support.browser import accessibility_findings, console_page, running_chromium
-from tests.support.gateway import MODERN, running_gateway
+from tests.support.gateway import MODERN, assert_no_traceback, running_gateway
 from tests.support.gitea import running_gitea
 from tests.support.mcp_client import connected
 from tests.support.requirements import program
@@ -25,7 +25,7 @@ def gateway(tmp_path_factory):
     """An empty one."""
     with running_gateway(tmp_path_factory.mktemp("data")) as running:
         yield running
-        assert "Traceback" not in running.log, running.log
+        assert_no_traceback(running.log)
 
 
 @pytest.fixture(scope="module")

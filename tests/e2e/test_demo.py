@@ -10,7 +10,7 @@ from contextlib import contextmanager
 
 import pytest
 
-from tests.support.gateway import COMMAND, MODERN, environment, eventually, run_command
+from tests.support.gateway import COMMAND, MODERN, assert_no_traceback, environment, eventually, run_command
 from tests.support.mcp_client import connected
 from tests.support.requirements import REPOSITORY
 
@@ -42,7 +42,7 @@ def running_demo(folder, stop=signal.SIGTERM, **variables):
             assert process.wait(30) == 0
         finally:
             process.kill()
-    assert "Traceback" not in output.read_text()
+    assert_no_traceback(output.read_text())
     assert not list(scratch.iterdir())
 
 

@@ -10,7 +10,7 @@ import pytest
 
 from ravensport.store.postgresql import WRITE_LOCK
 from tests.support.access import notes_bridge, without_table
-from tests.support.gateway import eventually, one_tool, running_gateway
+from tests.support.gateway import assert_no_traceback, eventually, one_tool, running_gateway
 from tests.support.mcp_client import ERAS
 from tests.support.metrics import metric
 from tests.support.postgresql import PASSWORD, replica_settings
@@ -28,7 +28,7 @@ def env(postgresql):
 def replica(env, tmp_path_factory):
     with running_gateway(tmp_path_factory.mktemp("replica"), env=env) as gateway:
         yield gateway
-        assert "Traceback" not in gateway.log, gateway.log
+        assert_no_traceback(gateway.log)
         assert PASSWORD not in gateway.log
 
 
@@ -38,7 +38,7 @@ def on_sqlite(tmp_path_factory):
         tmp_path_factory.mktemp("sqlite"), env={"RAVENSPORT_DATABASE_TIMEOUT_S": 2}
     ) as gateway:
         yield gateway
-        assert "Traceback" not in gateway.log, gateway.log
+        assert_no_traceback(gateway.log)
 
 
 def readiness(gateway):
@@ -90,7 +90,7 @@ def test_a_frozen_database_does_not_keep_the_gateway_from_stopping(env, postgres
             bridge.call()
             gateway.process.terminate()
             assert gateway.process.wait(60) == 0
-        assert "Traceback" not in gateway.log, gateway.log
+        assert_no_traceback(gateway.log)
 
 
 def test_a_silent_holder_of_the_write_lock_loses_it(replica, env, upstream):

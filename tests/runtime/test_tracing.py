@@ -3,7 +3,7 @@ from importlib.util import find_spec
 
 import pytest
 
-from tests.support.gateway import eventually, one_tool, running_gateway
+from tests.support.gateway import assert_no_traceback, eventually, one_tool, running_gateway
 from tests.support.mcp_client import ERAS
 from tests.support.raw_http import call_bytes, dial, rest_of
 from tests.support.requirements import lacking
@@ -37,7 +37,7 @@ def traced(collector, tmp_path_factory):
     env = {"OTEL_EXPORTER_OTLP_ENDPOINT": collector.url, "OTEL_BSP_SCHEDULE_DELAY": 20}
     with running_gateway(tmp_path_factory.mktemp("traced"), env=env) as gateway:
         yield gateway
-        assert "Traceback" not in gateway.log, gateway.log
+        assert_no_traceback(gateway.log)
 
 
 def spans_of(collector, trace_id, count):

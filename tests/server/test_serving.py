@@ -5,7 +5,7 @@ from dataclasses import replace
 import httpx
 import pytest
 
-from tests.support.gateway import eventually, one_tool, run_command, running_gateway
+from tests.support.gateway import assert_no_traceback, eventually, one_tool, run_command, running_gateway
 
 
 def manifest(number):
@@ -56,7 +56,7 @@ def test_a_change_through_one_worker_holds_at_once_on_all(tmp_path, upstream):
                 assert upstream.last.target == f"/{number}"
             gateway.admin.delete(f"/bridges/{bridge.slug}/keys/{key['id']}")
             assert {holder.post("tools/list").status_code for _ in range(4)} == {401}
-        assert "Traceback" not in gateway.log
+        assert_no_traceback(gateway.log)
     assert gateway.process.returncode == 0
     assert not is_listening(gateway.url)
     with running_gateway(tmp_path) as restarted:

@@ -2,7 +2,6 @@
 
 import shutil
 import signal
-import subprocess
 import sys
 
 import pytest
@@ -10,6 +9,7 @@ import pytest
 from ravensport.runtime.settings import load_settings
 from ravensport.store.scratch import scratch_folder
 from tests.support.gateway import environment, run_command
+from tests.support.processes import run_python
 
 # Runs the command, and sends it a signal before or after its first call of a function of `os`.
 STOPPED = """
@@ -30,7 +30,7 @@ main(sys.argv[4:])
 
 def stopped(number, function, event, *arguments):
     command = [sys.executable, "-c", STOPPED, str(int(number)), function, event, *map(str, arguments)]
-    return subprocess.run(command, env=environment(), capture_output=True, timeout=120).returncode
+    return run_python(command, env=environment()).returncode
 
 
 def names_in(folder):

@@ -2,7 +2,6 @@ import asyncio
 import os
 import shutil
 import sqlite3
-import subprocess
 import sys
 from base64 import b64encode
 from contextlib import closing
@@ -13,7 +12,15 @@ import pytest
 
 from ravensport.runtime.settings import Settings, SetupError
 from ravensport.store.opening import open_store
-from tests.support.gateway import environment, eventually, one_tool, run_command, running_gateway
+from tests.support.gateway import (
+    assert_no_traceback,
+    environment,
+    eventually,
+    one_tool,
+    run_command,
+    running_gateway,
+)
+from tests.support.processes import run_python
 from tests.support.upstream import running_upstream
 
 SECRET = "upstream-secret-value"
@@ -54,7 +61,7 @@ def contents(folder):
 def refusal(folder, **env):
     done = run_command("serve", "--port", 0, "--data-dir", folder, env=env)
     assert done.returncode == 1
-    assert "Traceback" not in done.stderr
+    assert_no_traceback(done.stderr)
     return done.stderr
 
 
@@ -194,7 +201,7 @@ from ravensport.store import opening
 opening.{step} = lambda *given: os._exit(9)
 asyncio.run(opening.open_store(opening.Settings(data_dir=sys.argv[1])).__aenter__())
 """
-    assert subprocess.run([sys.executable, "-c", script, tmp_path], env=environment()).returncode == 9
+    assert run_python([sys.executable, "-c", script, tmp_path], env=environment()).returncode == 9
     open_in_process(tmp_path)
     assert contents(tmp_path).keys() == {"ravensport.db", "secret-key"}
 

@@ -5,7 +5,14 @@ from dataclasses import replace
 import pytest
 
 from tests.support.exploring import Explorer, bridge_explorer, small_spec
-from tests.support.gateway import Bridge, eventually, one_tool, run_command, running_gateway
+from tests.support.gateway import (
+    Bridge,
+    assert_no_traceback,
+    eventually,
+    one_tool,
+    run_command,
+    running_gateway,
+)
 from tests.support.postgresql import PASSWORD, replica_settings
 
 ONE, TWO = (one_tool({"method": "GET", "path": path}) for path in ("/one", "/two"))
@@ -32,7 +39,7 @@ def test_replicas_share_every_change_and_it_survives_them(env, tmp_path, upstrea
         keys = f"/bridges/{bridge.slug}/keys"
         first.admin.delete(f"{keys}/{second.admin.get(keys).json()['keys'][1]['id']}")
         eventually(lambda: revoked.post("tools/list").status_code == 401)
-        assert "Traceback" not in first.log + second.log
+        assert_no_traceback(first.log, second.log)
     with running_gateway(tmp_path, env=env) as third:
         assert len(third.admin.get("/calls").json()["calls"]) == len(upstream.requests)
         assert len(third.admin.get(f"/bridges/{bridge.slug}/revisions").json()["revisions"]) >= 2
@@ -73,7 +80,7 @@ def test_replicas_share_specs_journals_rate_limits_and_approvals(env, tmp_path, 
         with ThreadPoolExecutor(6) as pool:
             results = pool.map(Bridge.call, [bridge, replace(bridge, gateway=second)] * 3)
             assert sum(not result.is_error for result in results) == 1
-        assert "Traceback" not in first.log + second.log
+        assert_no_traceback(first.log, second.log)
 
 
 def test_the_token_and_the_key_must_be_supplied(env, tmp_path):

@@ -1,7 +1,6 @@
 import asyncio
 import shutil
 import signal
-import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
@@ -12,8 +11,9 @@ from ravensport.runtime.settings import SetupError, load_settings
 from ravensport.store.opening import open_store
 from ravensport.store.state import read_since
 from tests.support.access import NOTES, configured, hold, in_store
-from tests.support.gateway import environment, eventually, run_command, running_gateway
+from tests.support.gateway import assert_no_traceback, environment, eventually, run_command, running_gateway
 from tests.support.oauth import CLIENT_SECRET, bearers, running_stand_in, signed_in
+from tests.support.processes import run_python
 
 NEW_KEY = "n" * 40
 
@@ -77,7 +77,7 @@ def opens(folder, key=None):
         route = asyncio.run(stored_route())
     except SetupError:
         return False
-    assert (route.route.secrets(), route.grant.refresh_token) == (
+    assert (route.route.secrets(), route.tokens.refresh_token) == (
         [{"client_secret": CLIENT_SECRET}],
         "refresh-token-1",
     )
@@ -127,7 +127,7 @@ def test_a_refused_rotation_changes_nothing(folder, env, words):
 
 def killed(folder, step, **env):
     command = [sys.executable, "-c", KILLED, step, "secrets", "rotate", "--data-dir", folder]
-    assert subprocess.run(command, env=environment(**env), timeout=120).returncode == -signal.SIGKILL
+    assert run_python(command, env=environment(**env)).returncode == -signal.SIGKILL
 
 
 @pytest.mark.parametrize(
@@ -135,7 +135,7 @@ def killed(folder, step, **env):
     [
         ("settings.py:generate:call", False),
         ("settings.py:generate:return", False),
-        ("sealed.py:write_sealed:call", False),
+        ("encrypted.py:write_encrypted:call", False),
         ("opening.py:take_up_new_key:call", True),
     ],
 )
@@ -150,7 +150,7 @@ def test_a_rotation_in_the_folder_can_be_killed_at_any_step(folder, step, is_com
 
 def test_a_killed_rotation_of_a_key_in_the_environment_is_run_again(folder):
     keys = {"RAVENSPORT_SECRET_KEY": key_in(folder), "RAVENSPORT_NEW_SECRET_KEY": NEW_KEY}
-    killed(folder, "sealed.py:write_sealed:call", **keys)
+    killed(folder, "encrypted.py:write_encrypted:call", **keys)
     assert opens(folder, key_in(folder))
     assert rotate(folder, **keys).returncode == 0
     assert opens(folder, NEW_KEY)
@@ -160,7 +160,7 @@ def test_rotations_at_the_same_time_lose_nothing(folder):
     with ThreadPoolExecutor(3) as pool:
         runs = list(pool.map(rotate, [folder] * 3))
     assert any(done.returncode == 0 for done in runs)
-    assert not any("Traceback" in done.stderr for done in runs)
+    assert_no_traceback(*(done.stderr for done in runs))
     assert opens(folder)
 
 

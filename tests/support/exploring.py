@@ -6,7 +6,8 @@ import tempfile
 from contextlib import contextmanager
 from pathlib import Path
 
-from tests.support.gateway import COMMAND, LEGACY, Bridge, ToolResult, environment
+from tests.support.gateway import COMMAND, LEGACY, Bridge, ToolResult, assert_no_traceback, environment
+from tests.support.processes import Python
 from tests.support.upstream import http_answer
 
 SHOP = Path(__file__).parents[1] / "specs/explorer/shop.json"
@@ -96,12 +97,12 @@ def stdio_server(variables, command=(*COMMAND, "explore")):
     with tempfile.TemporaryDirectory() as home, (log_file := Path(home, "log")).open("wb") as log:
         env = environment(**{"OPENAPI_CACHE_DIR": home} | variables)
         pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "stderr": log}
-        with subprocess.Popen(command, env=env, **pipes) as process:
+        with Python(command, env=env, **pipes) as process:
             try:
                 yield StdioServer(process, log_file)
                 rest, _ = process.communicate(timeout=30)
                 assert (rest, process.returncode) == (b"", 0)
-                assert "Traceback" not in log_file.read_text(), log_file.read_text()
+                assert_no_traceback(log_file.read_text())
             finally:
                 process.kill()
 

@@ -16,6 +16,8 @@ from pathlib import Path
 
 import httpx
 
+from tests.support.processes import Python, run_python
+
 COMMAND = (sys.executable, "-m", "ravensport")
 MODERN = "2026-07-28"
 LEGACY = "2025-11-25"
@@ -33,17 +35,16 @@ def environment(**variables):
     return inherited | {name: str(value) for name, value in variables.items()}
 
 
-def run_command(*arguments, env=None, input="", cwd=None):
-    command = [*COMMAND, *map(str, arguments)]
-    return subprocess.run(
-        command,
-        env=environment(**env or {}),
-        input=input,
-        cwd=cwd,
-        capture_output=True,
-        encoding="utf-8",
-        timeout=120,
-    )
+def run_command(*arguments, env=None, **options):
+    return run_python([*COMMAND, *map(str, arguments)], env=environment(**env or {}), **options)
+
+
+def assert_no_traceback(*logs):
+    """Shows only the offending lines: a line of JSON holds its whole traceback, and plain text runs on."""
+    __tracebackhide__ = True
+    found = re.findall(r"^.*Traceback.*(?:\n[ \t].*)*(?:\n[\w.]+(?:: .*)?$)?", "\n".join(logs), re.MULTILINE)
+    if found:
+        raise AssertionError("\n".join(["The log holds a traceback:", *dict.fromkeys(found)]))
 
 
 def eventually(condition, seconds=30):
@@ -180,11 +181,11 @@ class Gateway:
 
 
 @contextmanager
-def running_gateway(data_dir, *options, env=None):
+def running_gateway(data_dir, *options, env=None, popen=Python):
     env = environment(**env or {})
     command = [*COMMAND, "serve", "--port", "0", "--data-dir", str(data_dir), *map(str, options)]
     with tempfile.TemporaryDirectory() as folder, (log_file := Path(folder, "log")).open("wb") as log:
-        process = subprocess.Popen(command, env=env, stdin=subprocess.DEVNULL, stdout=log, stderr=log)
+        process = popen(command, env=env, stdin=subprocess.DEVNULL, stdout=log, stderr=log)
 
         def address():
             assert process.poll() is None, log_file.read_text()

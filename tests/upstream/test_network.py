@@ -13,7 +13,7 @@ from ravensport.model.exchange.answer import NoAnswer
 from ravensport.model.routes.model import Route
 from ravensport.upstream.failures import explain
 from ravensport.upstream.network import proxy_for
-from tests.support.gateway import running_gateway
+from tests.support.gateway import assert_no_traceback, running_gateway
 from tests.support.methods import EVERY_METHOD
 from tests.support.upstream import http_answer, running_upstream
 
@@ -52,7 +52,7 @@ def contained(tmp_path_factory, proxy):
     }
     with running_gateway(folder / "data", env=env) as gateway:
         yield gateway
-        assert "Traceback" not in gateway.log
+        assert_no_traceback(gateway.log)
 
 
 @pytest.mark.parametrize(

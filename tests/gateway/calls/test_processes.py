@@ -7,7 +7,7 @@ from dataclasses import replace
 import pytest
 
 from tests.support.access import OAuthClient, decide, hold, keys_of, notes_bridge, scoped, signed_in, waiting
-from tests.support.gateway import running_gateway
+from tests.support.gateway import assert_no_traceback, running_gateway
 from tests.support.postgresql import running_postgresql
 
 
@@ -20,7 +20,7 @@ def pair(request, tmp_path_factory):
             env["RAVENSPORT_DATABASE_URL"] = stack.enter_context(running_postgresql())
         gateways = [stack.enter_context(running_gateway(folder, env=env)) for _ in range(2)]
         yield gateways
-        assert not any("Traceback" in gateway.log for gateway in gateways)
+        assert_no_traceback(*(gateway.log for gateway in gateways))
 
 
 def race(pair, bridge, action):

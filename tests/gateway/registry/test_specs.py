@@ -5,7 +5,7 @@ import json
 import pytest
 
 from tests.support.exploring import SHOP, Explorer, bridge_explorer, publish, small_spec
-from tests.support.gateway import Bridge, eventually, running_gateway, unique
+from tests.support.gateway import Bridge, assert_no_traceback, eventually, running_gateway, unique
 from tests.support.upstream import running_upstream
 
 BEARER = [{"kind": "bearer", "secret": "route-secret"}]
@@ -139,7 +139,7 @@ def test_routes_toml_declares_files_and_urls_and_keeps_them_fresh(tmp_path, upst
 
         write("routes.toml", CONFIG.format(url=upstream.url))
         eventually(lambda: gateway.admin.get("/specs/local").json()["owner"] == "none")
-        assert "Traceback" not in gateway.log
+        assert_no_traceback(gateway.log)
 
 
 def test_the_commands_store_list_and_delete(gateway, tmp_path):

@@ -2,7 +2,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from tests.support.gateway import running_gateway
+from tests.support.gateway import assert_no_traceback, running_gateway
 from tests.support.oauth import running_stand_in
 from tests.support.oidc import running_oidc_provider
 
@@ -25,7 +25,7 @@ def replicas(tmp_path_factory):
     folder = tmp_path_factory.mktemp("replicas")
     with running_gateway(folder) as first, running_gateway(folder) as second:
         yield first, second
-        assert "Traceback" not in first.log + second.log
+        assert_no_traceback(first.log, second.log)
 
 
 @pytest.fixture

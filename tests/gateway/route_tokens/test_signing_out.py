@@ -7,7 +7,7 @@ from contextlib import closing
 import pytest
 
 from tests.server.console import client
-from tests.support.gateway import Bridge, eventually, running_gateway, unique
+from tests.support.gateway import Bridge, assert_no_traceback, eventually, running_gateway, unique
 from tests.support.oauth import (
     CLIENT_SECRET,
     GET,
@@ -86,7 +86,7 @@ def with_file(tmp_path_factory):
     )
     with running_gateway(config.with_name("data"), "--config", config) as gateway:
         yield gateway, config, config.read_text()
-        assert "Traceback" not in gateway.log
+        assert_no_traceback(gateway.log)
 
 
 @pytest.fixture

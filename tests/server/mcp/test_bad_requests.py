@@ -5,7 +5,7 @@ import socket
 
 import pytest
 
-from tests.support.gateway import MODERN, eventually, one_tool
+from tests.support.gateway import MODERN, assert_no_traceback, eventually, one_tool
 
 MB = 1024 * 1024
 META = {"io.modelcontextprotocol/protocolVersion": MODERN, "io.modelcontextprotocol/clientCapabilities": {}}
@@ -110,7 +110,7 @@ def test_malformed_requests_are_refused_and_not_logged(gateway, bridge, upstream
         assert answer["result"]["isError"] if "result" in answer else answer["error"]["code"] != -32603, body
     assert not upstream.requests
     assert "private" not in gateway.log[logged:]
-    assert "Traceback" not in gateway.log[logged:]
+    assert_no_traceback(gateway.log[logged:])
 
 
 @pytest.mark.parametrize(
@@ -134,7 +134,7 @@ def test_a_caller_that_leaves_halfway_through_its_request_sends_nothing(gateway,
         connection.sendall(body)
     bridge.call({"second": True})
     assert [found.json for found in upstream.requests] == [{"second": True}]
-    assert "Traceback" not in gateway.log
+    assert_no_traceback(gateway.log)
 
 
 def test_a_key_revoked_while_the_body_arrives_is_refused(gateway, bridge, upstream, era):

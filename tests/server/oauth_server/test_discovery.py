@@ -13,7 +13,7 @@ from tests.support.access import (
     register,
     without_table,
 )
-from tests.support.gateway import running_gateway
+from tests.support.gateway import assert_no_traceback, running_gateway
 
 ENDPOINTS = [
     ("GET", "/.well-known/oauth-protected-resource"),
@@ -134,5 +134,5 @@ def test_without_the_database_a_client_is_told_to_try_again(gateway, bridge, cli
         answers = [register(bridge), client.authorize(), client.refresh(tokens)]
         assert [answer.status_code for answer in answers] == [503] * 3
         assert client.is_admitted(tokens)
-    assert "Traceback" not in gateway.log
+    assert_no_traceback(gateway.log)
     assert client.refresh(tokens).status_code == 200
