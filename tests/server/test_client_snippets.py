@@ -11,10 +11,7 @@ from ravensport.server.client_snippets import CLIENTS
 
 URL = "https://gateway.example.com/api-mcp/tasks"
 KEY = "the-key_123"
-COMMANDS = {
-    "claude-code": ["claude", "mcp", "add", "--transport", "http"],
-    "gemini-cli": ["gemini", "mcp", "add", "--scope", "user", "--transport", "http"],
-}
+COMMANDS = ["claude-code", "gemini-cli"]
 HOSTILE = [
     "two words",
     "'; echo injected; '",
@@ -26,6 +23,30 @@ HOSTILE = [
     "é \u2028 🐦",
     "[",
 ]
+# What each client expects, for URL and KEY.
+EXAMPLES = {
+    "claude-code": """claude mcp add --transport http tasks https://gateway.example.com/api-mcp/tasks
+        --header "Authorization: Bearer the-key_123" """,
+    "gemini-cli": """gemini mcp add --scope user --transport http tasks
+        https://gateway.example.com/api-mcp/tasks --header "Authorization: Bearer the-key_123" """,
+    "claude-desktop": """{"mcpServers": {"tasks": {
+        "command": "npx",
+        "args": ["-y", "mcp-remote", "https://gateway.example.com/api-mcp/tasks",
+                 "--transport", "http-only", "--header", "Authorization:${AUTH_HEADER}"],
+        "env": {"AUTH_HEADER": "Bearer the-key_123"}}}}""",
+    "cursor": """{"mcpServers": {"tasks": {
+        "url": "https://gateway.example.com/api-mcp/tasks",
+        "headers": {"Authorization": "Bearer the-key_123"}}}}""",
+    "vscode": """{"servers": {"tasks": {
+        "type": "http",
+        "url": "https://gateway.example.com/api-mcp/tasks",
+        "headers": {"Authorization": "Bearer the-key_123"}}}}""",
+    "codex": """
+        [mcp_servers.tasks]
+        url = "https://gateway.example.com/api-mcp/tasks"
+        [mcp_servers.tasks.http_headers]
+        Authorization = "Bearer the-key_123" """,
+}
 
 
 def parse(name, snippet):
@@ -34,29 +55,17 @@ def parse(name, snippet):
     return tomllib.loads(snippet) if name == "codex" else json.loads(snippet)
 
 
-def expected(name, url, key):
-    if name in COMMANDS:
-        return [*COMMANDS[name], "tasks", url, "--header", f"Authorization: Bearer {key}"]
-    headers = {"Authorization": f"Bearer {key}"}
-    relay = {
-        "command": "npx",
-        "args": [
-            "-y",
-            "mcp-remote",
-            url,
-            "--transport",
-            "http-only",
-            "--header",
-            "Authorization:${AUTH_HEADER}",
-        ],
-        "env": {"AUTH_HEADER": f"Bearer {key}"},
-    }
-    return {
-        "claude-desktop": {"mcpServers": {"tasks": relay}},
-        "cursor": {"mcpServers": {"tasks": {"url": url, "headers": headers}}},
-        "vscode": {"servers": {"tasks": {"type": "http", "url": url, "headers": headers}}},
-        "codex": {"mcp_servers": {"tasks": {"url": url, "http_headers": headers}}},
-    }[name]
+def example_with(name, url, key):
+    """The parsed example with these in its strings, and nothing else changed."""
+
+    def swap(value):
+        if isinstance(value, dict):
+            return {member: swap(inner) for member, inner in value.items()}
+        if isinstance(value, list):
+            return [swap(inner) for inner in value]
+        return value.replace(URL, url).replace(KEY, key)
+
+    return swap(parse(name, EXAMPLES[name]))
 
 
 def relay_args(url):
@@ -69,14 +78,14 @@ def test_the_names_are_those_that_scripts_rely_on():
 
 @pytest.mark.parametrize("name", CLIENTS)
 def test_a_snippet_has_its_clients_format(name):
-    assert parse(name, CLIENTS[name].snippet("tasks", URL, KEY)) == expected(name, URL, KEY)
+    assert parse(name, CLIENTS[name].snippet("tasks", URL, KEY)) == parse(name, EXAMPLES[name])
 
 
 @pytest.mark.parametrize("text", HOSTILE)
 @pytest.mark.parametrize("name", CLIENTS)
 def test_a_hostile_url_and_key_stay_text(name, text):
     url = f"https://{text}"
-    assert parse(name, CLIENTS[name].snippet("tasks", url, text)) == expected(name, url, text)
+    assert parse(name, CLIENTS[name].snippet("tasks", url, text)) == example_with(name, url, text)
 
 
 @pytest.mark.skipif(shutil.which("sh") is None, reason="needs a POSIX shell")
@@ -85,14 +94,14 @@ def test_a_real_shell_passes_hostile_values_whole(name):
     text = "".join(HOSTILE)
     script = f"printf '%s\\0' {CLIENTS[name].snippet('tasks', URL + text, text)}"
     printed = subprocess.run(["sh", "-c", script], capture_output=True, check=True).stdout
-    assert printed.decode().split("\0")[:-1] == expected(name, URL + text, text)
+    assert printed.decode().split("\0")[:-1] == example_with(name, URL + text, text)
 
 
 @pytest.mark.parametrize(("slug", "server_name"), [("--help", "help"), ("-", "ravensport")])
 @pytest.mark.parametrize("name", COMMANDS)
 def test_a_slug_is_never_taken_for_an_option(name, slug, server_name):
     words = shlex.split(CLIENTS[name].snippet(slug, URL, KEY))
-    assert words[len(COMMANDS[name])] == server_name
+    assert words[words.index(URL) - 1] == server_name
 
 
 @pytest.mark.parametrize(

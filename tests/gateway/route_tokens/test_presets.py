@@ -1,12 +1,17 @@
 """What Google, GitHub and Microsoft document, played by a stand-in. Nothing here reaches them."""
 
+import asyncio
 import base64
-from dataclasses import astuple
+from contextlib import suppress
 
 import pytest
 
-from ravensport.model.routes.credentials import OAuth2
-from tests.support.gateway import eventually
+from ravensport.model.exchange.answer import Answer
+from ravensport.model.exchange.redaction import Redactor
+from ravensport.model.routes.model import Route
+from ravensport.model.routes.tokens import RouteTokens
+from ravensport.upstream.oauth import Provider, ProviderError
+from tests.support.gateway import eventually, unique
 from tests.support.oauth import (
     CLIENT_SECRET,
     GET,
@@ -21,35 +26,95 @@ from tests.support.oauth import (
 from tests.support.upstream import http_answer
 
 
-def endpoints(**fields):
-    return astuple(OAuth2(kind="oauth2", grant="device_code", client_id="a/b", **fields).endpoints_over(None))
+class Recorder:
+    """In place of the network, since a preset's addresses are the real ones."""
+
+    def __init__(self):
+        self.requests = []
+
+    async def send(self, request, target, *limits, **options):
+        self.requests.append(f"{request.method} {target.origin}{request.target}")
+        if request.method == "POST":
+            assert "Authorization" not in dict(request.headers), "all three take the secret in the body"
+        return Answer(200, "OK", {}, b'{"access_token": "a", "refresh_token": "r"}', Redactor())
 
 
-def test_the_documented_addresses():
-    assert endpoints(provider="google") == (
-        "https://oauth2.googleapis.com/token",
-        "https://accounts.google.com/o/oauth2/v2/auth",
-        "https://oauth2.googleapis.com/device/code",
-        "https://oauth2.googleapis.com/revoke",
-        "body",
-    )
-    assert endpoints(provider="github") == (
-        "https://github.com/login/oauth/access_token",
-        "https://github.com/login/oauth/authorize",
-        "https://github.com/login/device/code",
-        "https://api.github.com/applications/a%2Fb/token",
-        "body",
-    )
-    for tenant in (None, "contoso.example"):
-        base = f"https://login.microsoftonline.com/{tenant or 'common'}/oauth2/v2.0"
-        expected = (f"{base}/token", f"{base}/authorize", f"{base}/devicecode", None, "body")
-        assert endpoints(provider="microsoft", tenant=tenant) == expected
+def requests_in_a_lifetime(**fields):
+    """Of a device's sign-in, a refresh and a sign-out."""
+    credential = {"kind": "oauth2", "grant": "device_code", "client_id": "a/b", "client_secret": "secret"}
+    route = Route.model_validate({"base_url": "https://api.invalid", "credentials": [credential | fields]})
+    provider = Provider(recorder := Recorder(), route, route.credentials[0])
+
+    async def live():
+        endpoints = await provider.endpoints()
+        with suppress(ProviderError):
+            await provider.post(endpoints.device_authorization_url, endpoints, {})
+        tokens = await provider.token(RouteTokens("binding"), endpoints, {"device_code": "d"})
+        await provider.revoke(await provider.renew(tokens))
+
+    asyncio.run(live())
+    return recorder.requests
+
+
+def test_google_is_asked_at_its_documented_addresses():
+    assert requests_in_a_lifetime(provider="google") == [
+        "POST https://oauth2.googleapis.com/device/code",
+        "POST https://oauth2.googleapis.com/token",
+        "POST https://oauth2.googleapis.com/token",
+        "POST https://oauth2.googleapis.com/revoke",
+        "POST https://oauth2.googleapis.com/revoke",
+    ]
+
+
+def test_github_is_asked_at_its_documented_addresses_with_the_client_id_escaped():
+    assert requests_in_a_lifetime(provider="github") == [
+        "POST https://github.com/login/device/code",
+        "POST https://github.com/login/oauth/access_token",
+        "POST https://github.com/login/oauth/access_token",
+        "DELETE https://api.github.com/applications/a%2Fb/token",
+    ]
+
+
+def test_microsoft_is_asked_under_the_tenant_and_never_to_revoke():
+    assert requests_in_a_lifetime(provider="microsoft") == [
+        "POST https://login.microsoftonline.com/common/oauth2/v2.0/devicecode",
+        "POST https://login.microsoftonline.com/common/oauth2/v2.0/token",
+        "POST https://login.microsoftonline.com/common/oauth2/v2.0/token",
+    ]
+    assert requests_in_a_lifetime(provider="microsoft", tenant="contoso.example") == [
+        "POST https://login.microsoftonline.com/contoso.example/oauth2/v2.0/devicecode",
+        "POST https://login.microsoftonline.com/contoso.example/oauth2/v2.0/token",
+        "POST https://login.microsoftonline.com/contoso.example/oauth2/v2.0/token",
+    ]
+
+
+@pytest.mark.parametrize(
+    ("fields", "page"),
+    [
+        ({"provider": "google"}, "https://accounts.google.com/o/oauth2/v2/auth"),
+        ({"provider": "github"}, "https://github.com/login/oauth/authorize"),
+        ({"provider": "microsoft"}, "https://login.microsoftonline.com/common/oauth2/v2.0/authorize"),
+        (
+            {"provider": "microsoft", "tenant": "contoso.example"},
+            "https://login.microsoftonline.com/contoso.example/oauth2/v2.0/authorize",
+        ),
+    ],
+)
+def test_a_person_is_given_the_providers_own_page(gateway, upstream, fields, page):
+    credential = {"kind": "oauth2", "grant": "authorization_code", "client_id": "the-client", **fields}
+    bridge = gateway.bridge(GET, upstream.url, credentials=[credential])
+    assert start_sign_in(bridge)["url"].partition("?")[0] == page
 
 
 @pytest.mark.parametrize("name", ["google", "github", "microsoft"])
-def test_an_instance_of_ones_own_shares_no_address_with_the_public_one(name):
-    own = "https://git.example.com/token"
-    assert endpoints(provider=name, token_url=own) == (own, None, None, None, "body")
+def test_an_instance_of_ones_own_shares_no_address_with_the_public_one(gateway, upstream, provider, name):
+    own = requests_in_a_lifetime(provider=name, token_url="https://git.invalid/token")
+    assert own == ["POST https://git.invalid/token", "POST https://git.invalid/token"]
+    credential = provider.credential("authorization_code", provider=name, authorization_url=None)
+    refused = gateway.admin.put(
+        f"/routes/{unique('route')}", json={"base_url": upstream.url, "credentials": [credential]}
+    )
+    assert "Add 'authorization_url', to go with your token_url" in refused.text
 
 
 @pytest.mark.parametrize(
