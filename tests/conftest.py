@@ -1,3 +1,5 @@
+import gc
+
 import pytest
 from hypothesis import HealthCheck, settings
 
@@ -14,6 +16,26 @@ settings.register_profile(
     "seeded", derandomize=True, deadline=None, database=None, suppress_health_check=list(HealthCheck)
 )
 settings.load_profile("seeded")
+
+# A worker takes a file at a time. These go first, so that none is left with a long one at the end.
+SLOW_FOLDERS = (
+    "tests/e2e/",
+    "tests/faults/",
+    "tests/gateway/config/",
+    "tests/gateway/route_tokens/",
+    "tests/specs/convert/",
+)
+
+
+def pytest_collection_modifyitems(config, items):
+    if hasattr(config, "workerinput"):
+        items.sort(key=lambda item: not item.nodeid.startswith(SLOW_FOLDERS))
+
+
+def pytest_collection_finish():
+    # What is loaded by now stays, and tests of specs make millions of objects: walk neither often.
+    gc.freeze()
+    gc.set_threshold(50_000)
 
 
 @pytest.fixture(scope="session", autouse=True)

@@ -14,6 +14,7 @@ from click.testing import CliRunner
 from ravensport.cli import main
 from tests.support.exploring import small_spec
 from tests.support.gateway import COMMAND, environment, one_tool, unique
+from tests.support.processes import Python
 
 TOOL = json.dumps(one_tool({"path": "/things"}))
 SPEC = json.dumps(small_spec("/a"))
@@ -46,7 +47,7 @@ def asked(variables):
         with (
             os.fdopen(keyboard, "wb", buffering=0) as keys,
             os.fdopen(terminal, "rb") as stdin,
-            subprocess.Popen(
+            Python(
                 [*COMMAND, *arguments],
                 stdin=stdin,
                 stdout=subprocess.PIPE,

@@ -49,7 +49,8 @@ def test_clients_reach_both_replicas_through_tls_and_outlast_one(postgresql, tmp
     }
     with (
         running_gateway(tmp_path, env=env) as first,
-        running_gateway(tmp_path, env=env) as second,
+        # Started afresh, so that the two share nothing but the store.
+        running_gateway(tmp_path, env=env, popen=subprocess.Popen) as second,
         running_proxy(caddy, tmp_path, domain, [first, second]) as tls,
     ):
         bridge = first.bridge(one_tool({"method": "POST", "path": "/one"}), upstream.url)

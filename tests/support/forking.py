@@ -12,6 +12,7 @@ import runpy
 import socket
 import sys
 import threading
+import time
 from contextlib import suppress
 from importlib import import_module
 
@@ -41,11 +42,12 @@ class Helper:
         self._channel, self._turn = channel, threading.Lock()
         self._prctl = ctypes.CDLL(None).prctl
 
-    def start(self, command, env, cwd, descriptors):
+    def start(self, command, env, cwd, descriptors, *, new_session=False):
         """The pid of a new child. `descriptors` maps the child's numbers to ours."""
         with self._turn:
             os.umask(umask := os.umask(0o022))
-            request = pickle.dumps((command, dict(env), os.path.realpath(cwd or "."), umask, [*descriptors]))
+            folder = os.path.realpath(cwd or ".")
+            request = pickle.dumps((command, dict(env), folder, umask, new_session, [*descriptors]))
             # The helper orphans the new process, which thereby becomes ours.
             self._prctl(_PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0)
             try:
@@ -80,9 +82,12 @@ def _fork_when_asked(channel):
         request = pickle.loads(channel.recv(int.from_bytes(size), socket.MSG_WAITALL))
         reading, writing = os.pipe()
         if not (go_between := os.fork()):
+            go_between = os.getpid()
             if pid := os.fork():
                 os.write(writing, pid.to_bytes(8))
                 os._exit(0)
+            while os.getppid() == go_between:
+                time.sleep(0.0005)
             channel.detach()
             return _settle_in(*request, received)
         for descriptor in (*received, writing):
@@ -100,8 +105,10 @@ def _keep_only(descriptors):
         os.close(descriptor)
 
 
-def _settle_in(command, env, cwd, umask, numbers, received):
+def _settle_in(command, env, cwd, umask, new_session, numbers, received):
     _keep_only(dict(zip(numbers, received, strict=True)))
+    if new_session:
+        os.setsid()
     os.chdir(cwd)
     os.umask(umask)
     os.environ.clear()

@@ -49,10 +49,11 @@ def assert_no_traceback(*logs):
 
 def eventually(condition, seconds=30):
     """The condition's value once it is true."""
-    deadline = time.monotonic() + seconds
+    start = time.monotonic()
     while not (value := condition()):
-        assert time.monotonic() < deadline, "the condition never became true"
-        time.sleep(0.02)
+        waited = time.monotonic() - start
+        assert waited < seconds, "the condition never became true"
+        time.sleep(min(0.01 + waited / 10, 0.1))
     return value
 
 

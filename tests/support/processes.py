@@ -55,7 +55,7 @@ class Python(subprocess.Popen):
         command = [os.fspath(word) for word in given["args"]]
         env = os.environ if given["env"] is None else given["env"]
         is_plain = command[:2] in ([sys.executable, "-m"], [sys.executable, "-c"]) and not any(
-            given[option] for option in ("preexec_fn", "pass_fds", "start_new_session")
+            given[option] for option in ("preexec_fn", "pass_fds")
         )
         if not (_helper and is_plain and _read_at_start(env) == _USUAL):
             return ordinary(*arguments)
@@ -63,7 +63,7 @@ class Python(subprocess.Popen):
         streams = {
             number: number if end == -1 else end for number, end in enumerate(ends[i] for i in (0, 3, 5))
         }
-        self.pid = _helper.start(command, env, given["cwd"], streams)
+        self.pid = _helper.start(command, env, given["cwd"], streams, new_session=given["start_new_session"])
         self._child_created = True
         self._close_pipe_fds(*ends)
         return None

@@ -7,6 +7,7 @@ import pytest
 
 from tests.support.gateway import COMMAND, Bridge, environment, running_gateway
 from tests.support.oidc import WHO_AM_I
+from tests.support.processes import Python
 
 
 @contextmanager
@@ -14,9 +15,7 @@ def connecting(bridge):
     """The running command, and the address that it asks a person to open."""
     env = environment(RAVENSPORT_URL=bridge.gateway.url, RAVENSPORT_DATA_DIR=bridge.gateway.data_dir)
     pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "stderr": subprocess.STDOUT}
-    with subprocess.Popen(
-        [*COMMAND, "routes", "connect", bridge.route], env=env, text=True, **pipes
-    ) as command:
+    with Python([*COMMAND, "routes", "connect", bridge.route], env=env, text=True, **pipes) as command:
         try:
             yield command, next(line.strip() for line in command.stdout if re.match(r"\s+http", line))
         finally:

@@ -98,7 +98,9 @@ def declared(with_file, upstream, provider):
         before = gateway.admin.get(f"/routes/{name}").headers.get("etag")
         fields = "".join(f"{field} = {json.dumps(value)}\n" for field, value in (credential or {}).items())
         table = f'[routes.{name}]\nbase_url = "{upstream.url}"\n[[routes.{name}.credentials]]\n{fields}'
-        config.write_text(rest + (table if credential else ""))
+        # The gateway takes seconds to trust a file that was written in place.
+        (draft := config.with_name("draft")).write_text(rest + (table if credential else ""))
+        draft.replace(config)
         eventually(lambda: gateway.admin.get(f"/routes/{name}").headers.get("etag") != before)
 
     declare(person(provider))

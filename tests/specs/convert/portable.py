@@ -1,6 +1,8 @@
 """The portable profile: what every MCP client accepts. It shares no code with the converter."""
 
+import json
 import re
+from functools import cache
 
 from jsonschema import Draft202012Validator
 
@@ -13,7 +15,7 @@ def breaches(tool):
         yield "the tool's name"
     if root.get("type") != "object" or "properties" not in root or root.keys() & {"oneOf", "anyOf", "allOf"}:
         yield "the root is no plain object"
-    if not _META_SCHEMA.is_valid(root):
+    if not _is_schema(json.dumps(root)):
         yield "not JSON Schema 2020-12"
     for schema in _schemas(root):
         if "$ref" in schema or isinstance(schema.get("type"), list):
@@ -22,6 +24,12 @@ def breaches(tool):
             yield "an array without items"
         if not all(re.fullmatch("[A-Za-z0-9_]{1,64}", name) for name in schema.get("properties", ())):
             yield "a property's name"
+
+
+@cache
+def _is_schema(text):
+    """Mutated specs give the same tools again and again."""
+    return _META_SCHEMA.is_valid(json.loads(text))
 
 
 def _schemas(schema):
