@@ -178,7 +178,7 @@ def test_a_gateway_with_the_old_key_serves_on_but_spends_and_stores_nothing(tmp_
         assert rotate(tmp_path).returncode == 0
         assert not lasting.call().is_error
         assert "could not get a token" in expired.call().text
-        assert "The secret key was rotated. Restart" in old.log
+        eventually(lambda: "The secret key was rotated. Restart" in old.log)
         route = {"base_url": upstream.url, "credentials": [{"kind": "bearer", "secret": "would-be-lost"}]}
         assert old.admin.put("/routes/late", json=route).status_code == 503
         assert provider.refreshes == ["refresh-token-1"]

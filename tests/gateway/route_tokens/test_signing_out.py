@@ -59,7 +59,7 @@ def test_a_failed_revocation_is_told(gateway, upstream, provider):
     provider.script = [oauth_error("server_error", 500)]
     told = change_route(bridge, upstream.url, BEARER, sign_out=True).json()["disconnected"]
     assert (told["revoked"], "server_error" in told["detail"]) == (False, True)
-    assert f"'{bridge.route}' were not revoked" in gateway.log
+    eventually(lambda: f"'{bridge.route}' were not revoked" in gateway.log)
 
 
 def test_where_nobody_signs_in_nobody_is_asked(gateway, upstream, provider):
@@ -112,7 +112,7 @@ def declared(with_file, upstream, provider):
 def test_an_edit_of_the_file_warns_and_can_be_undone(declared, provider):
     bridge, declare = declared
     declare(person(provider, scopes=["more"]))
-    assert f"'{bridge.route}' is signed out" in bridge.gateway.log
+    eventually(lambda: f"'{bridge.route}' is signed out" in bridge.gateway.log)
     assert "scopes have changed" in bridge.call().text
     declare(person(provider))
     assert not bridge.call().is_error
