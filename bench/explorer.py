@@ -18,7 +18,7 @@ from pathlib import Path
 
 from bench.search_quality import MEASURES, measure
 from ravensport.model.exchange.encoding import as_json
-from ravensport.model.manifest.tokens import estimate_tokens
+from ravensport.model.manifest.summary import estimate_tokens
 from tests.support.exploring import Explorer, stdio_server
 from tests.support.gateway import COMMAND
 

@@ -11,7 +11,7 @@ import tempfile
 import time
 from pathlib import Path
 
-from ravensport.model.manifest.tokens import estimate_tokens
+from ravensport.model.manifest.summary import estimate_tokens
 from ravensport.specs.explorer.views.endpoint import render_endpoint
 from ravensport.specs.explorer.views.schema import render_schema
 from ravensport.specs.explorer.views.typescript import render_types

@@ -9,7 +9,7 @@ import click
 from ravensport.cli.output import json_option, print_calls, print_json, printable, say
 from ravensport.model.documents.models import require_model
 from ravensport.model.manifest import model, reader
-from ravensport.model.manifest.tokens import listing_tokens
+from ravensport.model.manifest.summary import ToolRequest, calls_of, listing_tokens
 from ravensport.model.problems import Problem, Refused, Report, counted
 
 _MANIFEST_SUFFIXES = (".json", ".jsonc")
@@ -19,7 +19,7 @@ _MANIFEST_SUFFIXES = (".json", ".jsonc")
 class Checked:
     path: Path
     problems: list[Problem] = field(default_factory=list)
-    calls: list[reader.Call] = field(default_factory=list)
+    calls: list[ToolRequest] = field(default_factory=list)
     tokens: int | None = None
     explorer: str | None = None
     """The spec that it explores."""
@@ -113,7 +113,7 @@ def _check(path: Path, base_url: str, further: reader.FurtherCheck | None) -> li
         return [Checked(path, refusal.problems)]
     tokens = listing_tokens(manifest, _explorer_listings(manifest) if manifest.explorer else ())
     spec = manifest.explorer.spec if manifest.explorer else None
-    return [Checked(path, warnings, reader.calls_of(manifest, base_url), tokens, spec)]
+    return [Checked(path, warnings, calls_of(manifest, base_url), tokens, spec)]
 
 
 def _explorer_listings(manifest: model.Manifest) -> list[dict[str, Any]]:
@@ -132,7 +132,7 @@ def _check_config(path: Path) -> list[Checked]:
         results.setdefault(file, Checked(file)).problems.append(problem)
     for slug, bridge in config.bridges.items() if config.is_valid else ():
         declared = config.routes.get(bridge.entry.route)
-        calls = reader.calls_of(bridge.manifest, declared.route.target.root if declared else "")
+        calls = calls_of(bridge.manifest, declared.route.target.root if declared else "")
         results[path].calls += (replace(call, tool=f"{slug}/{call.tool}") for call in calls)
     return list(results.values())
 

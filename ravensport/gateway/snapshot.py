@@ -1,9 +1,10 @@
 """Everything that a call needs, in memory and immutable. A change swaps in a new snapshot."""
 
-from collections import deque
+import threading
 from collections.abc import Iterable, Mapping
+from copy import copy
 from dataclasses import dataclass, field, replace
-from functools import cached_property, lru_cache
+from functools import cached_property
 from typing import Any, TypeVar
 
 from msgspec import Raw, Struct
@@ -13,7 +14,7 @@ from ravensport.model.access import UNLIMITED, Scopes
 from ravensport.model.exchange.encoding import as_json
 from ravensport.model.exchange.redaction import Secret
 from ravensport.model.exchange.request import CallRefused
-from ravensport.model.manifest.model import Manifest
+from ravensport.model.manifest.model import EXPLORER_TOOLS, Manifest
 from ravensport.model.manifest.reader import load
 from ravensport.model.manifest.tools import ManifestTool
 from ravensport.model.routes.credentials import TokenCredential
@@ -27,8 +28,36 @@ from ravensport.store.state import Delta
 T = TypeVar("T")
 AnyTool = Tool[ExplorerHost]
 
-MAX_COMPILED_CHARACTERS = 10_000_000
-"""Of the manifests that a process keeps compiled."""
+MAX_CACHE_BYTES = 150_000_000
+# What things weigh once all of them have been used. `bench.footprint` compares these with the truth.
+_TOOL_BYTES = 8_000
+_JSON_VALUE_BYTES = 300
+_CHARACTER_BYTES = 5
+_TOOLSET_BYTES = 4_000
+_REDACTOR_BYTES = 160_000
+_SHARE_BEFORE_CALLS = 0.3
+
+
+class Cache:
+    """Bounds the cached properties of many objects together. One that is dropped is made again when used."""
+
+    def __init__(self, max_bytes: int) -> None:
+        self._free = max_bytes
+        self._sizes: dict[tuple[object, str], int] = {}
+        self._lock = threading.Lock()
+
+    def charge(self, owner: object, name: str, size: int) -> None:
+        """The property takes this much more. The earliest make room."""
+        with self._lock:
+            self._sizes[owner, name] = self._sizes.pop((owner, name), 0) + size
+            self._free -= size
+            while self._free < 0:
+                owner, name = next(iter(self._sizes))
+                self._free += self._sizes.pop((owner, name))
+                vars(owner).pop(name, None)
+
+
+CACHE = Cache(MAX_CACHE_BYTES)
 
 
 class LiveRoute:
@@ -38,10 +67,13 @@ class LiveRoute:
 
     @cached_property
     def target(self) -> Target:
-        tokens = (
-            [Secret(token, "Bearer") for token in self.record.tokens.values] if self.record.tokens else []
+        stored, target = self.record.tokens, self.route.target
+        redactor = target.redactor.including(
+            [Secret(token, "Bearer") for token in stored.values] if stored else []
         )
-        return replace(self.route.target, redactor=self.route.target.redactor.including(tokens))
+        CACHE.charge(self, "target", _REDACTOR_BYTES)
+        # A redactor keeps what it compiles. In a copy, that goes when this target does.
+        return replace(target, redactor=copy(redactor))
 
     @property
     def token_credential(self) -> TokenCredential:
@@ -88,37 +120,57 @@ class Toolset:
     """What one key sees of a bridge. To its holder, no other tool exists."""
 
     by_name: Mapping[str, AnyTool]
+    listing: list[Raw]
     instructions: str
-
-    @cached_property
-    def listing(self) -> Raw:
-        return Raw(as_json([tool.listing for tool in self.by_name.values()]).encode())
 
 
 class _Compiled:
-    def __init__(self, text: str) -> None:
-        self.manifest = load(text)
-        self._own = [ManifestTool(tool, self.manifest) for tool in self.manifest.tools]
-        self.toolset = lru_cache(maxsize=256)(self._toolset)
-
-    def _toolset(self, scopes: Scopes) -> Toolset:
-        explorer = ExplorerOptions.of(self.manifest)
-        if explorer and not scopes.allows("api_request", is_read_only=False):
-            explorer = replace(explorer, allow_write=False)  # So that it says that it only reads.
-        tools: list[AnyTool] = [*self._own, *(explorer.tools.values() if explorer else ())]
-        allowed = {
-            tool.name: tool for tool in tools if scopes.allows(tool.name, is_read_only=tool.is_read_only)
+    def __init__(self, slug: str, text: str) -> None:
+        self.manifest = manifest = load(text)
+        about = {
+            "name": slug,
+            "version": __version__,
+            "title": manifest.title,
+            "description": manifest.description,
         }
-        explores = explorer and not allowed.keys().isdisjoint(explorer.tools)
+        self.server_info = {name: value for name, value in about.items() if value}
+        self.called: set[str] = set()
+        self.toolsets: dict[Scopes, Toolset] = {}
+        self._own = _with_listings(ManifestTool(tool, manifest) for tool in manifest.tools)
+        self._explorers: dict[bool, list[tuple[AnyTool, Raw]]] = {}
+        self.size = (
+            _TOOL_BYTES * (len(manifest.tools) + (len(EXPLORER_TOOLS) if manifest.explorer else 1))
+            + _JSON_VALUE_BYTES * sum(map(text.count, ",[{"))
+            + _CHARACTER_BYTES * len(text)
+        )
+
+    def toolset(self, scopes: Scopes) -> Toolset:
+        offered = [*self._own, *self._explorer(may_write=scopes.allows("api_request", is_read_only=False))]
+        allowed = [
+            (tool, entry)
+            for tool, entry in offered
+            if scopes.allows(tool.name, is_read_only=tool.is_read_only)
+        ]
+        by_name = {tool.name: tool for tool, _ in allowed}
+        explores = self.manifest.explorer and not EXPLORER_TOOLS.isdisjoint(by_name)
         guidance = (INSTRUCTIONS if explores else None, self.manifest.instructions)
-        return Toolset(allowed, "\n\n".join(filter(None, guidance)))
+        return Toolset(by_name, [entry for _, entry in allowed], "\n\n".join(filter(None, guidance)))
+
+    def _explorer(self, *, may_write: bool) -> list[tuple[AnyTool, Raw]]:
+        """To a key that may not write, it says that it only reads."""
+        if may_write not in self._explorers and (options := ExplorerOptions.of(self.manifest)):
+            options = replace(options, allow_write=options.allow_write and may_write)
+            self._explorers[may_write] = _with_listings(options.tools.values())
+        return self._explorers.get(may_write, [])
+
+
+def _with_listings(tools: Iterable[AnyTool]) -> list[tuple[AnyTool, Raw]]:
+    """Encoded once, for all keys to share."""
+    return [(tool, Raw(as_json(tool.listing).encode())) for tool in tools]
 
 
 class LiveBridge:
     """Compiled when it is used, so that a bridge nobody calls costs only its text."""
-
-    _compiled_bridges: deque["LiveBridge"] = deque()
-    _compiled_characters = 0
 
     def __init__(self, record: BridgeRecord) -> None:
         self.record = record
@@ -126,14 +178,8 @@ class LiveBridge:
 
     @cached_property
     def _compiled(self) -> _Compiled:
-        """The earliest make room. One that is still in use is just compiled again."""
-        compiled = _Compiled(self.record.text)
-        while LiveBridge._compiled_characters + len(self.record.text) > MAX_COMPILED_CHARACTERS:
-            earliest = self._compiled_bridges.popleft()
-            LiveBridge._compiled_characters -= len(earliest.record.text)
-            del earliest._compiled
-        self._compiled_bridges.append(self)
-        LiveBridge._compiled_characters += len(self.record.text)
+        compiled = _Compiled(self.slug, self.record.text)
+        CACHE.charge(self, "_compiled", int(compiled.size * _SHARE_BEFORE_CALLS))
         return compiled
 
     @property
@@ -149,14 +195,21 @@ class LiveBridge:
         return self.tools_for(UNLIMITED).instructions
 
     def tools_for(self, scopes: Scopes) -> Toolset:
-        return self._compiled.toolset(scopes)
+        compiled = self._compiled
+        if (toolset := compiled.toolsets.get(scopes)) is None:
+            toolset = compiled.toolsets[scopes] = compiled.toolset(scopes)
+            CACHE.charge(self, "_compiled", _TOOLSET_BYTES + len(toolset.instructions))
+        return toolset
 
-    @cached_property
+    def note_call(self, name: str) -> None:
+        """A tool's checks and templates are compiled by its first call."""
+        if name not in (compiled := self._compiled).called:
+            compiled.called.add(name)
+            CACHE.charge(self, "_compiled", int(compiled.size * (1 - _SHARE_BEFORE_CALLS) / len(self.tools)))
+
+    @property
     def server_info(self) -> dict[str, Any]:
-        about = self.manifest.model_dump(include={"title", "description"})
-        return {"name": self.slug, "version": __version__} | {
-            name: text for name, text in about.items() if text
-        }
+        return self._compiled.server_info
 
     @property
     def fault(self) -> str | None:

@@ -7,11 +7,10 @@ import re
 import secrets
 from contextlib import suppress
 from pathlib import Path
-from typing import Annotated, Any, Literal
+from typing import Any, Literal
 
 from platformdirs import user_data_path
-from pydantic import Field, SecretStr, ValidationError, field_validator
-from pydantic_settings import BaseSettings, NoDecode, SettingsConfigDict
+from pydantic import BaseModel, ConfigDict, Field, SecretStr, ValidationError, field_validator
 from yarl import URL
 
 MIN_SECRET_KEY_LENGTH = 32
@@ -24,10 +23,8 @@ class SetupError(Exception):
     """The gateway or a command cannot start. The message names the cause and the cure."""
 
 
-class Settings(BaseSettings):
-    model_config = SettingsConfigDict(
-        env_prefix="RAVENSPORT_", env_ignore_empty=True, hide_input_in_errors=True
-    )
+class Settings(BaseModel):
+    model_config = ConfigDict(extra="forbid", validate_default=True, hide_input_in_errors=True)
 
     data_dir: Path = Field(default_factory=lambda: user_data_path("ravensport", appauthor=False))
     config: Path | None = None
@@ -43,8 +40,8 @@ class Settings(BaseSettings):
     new_secret_key: SecretStr | None = None
     new_secret_key_file: Path | None = None
     public_url: str | None = None
-    allowed_hosts: Annotated[list[str], NoDecode] = []
-    trusted_proxies: Annotated[list[str], NoDecode] = []
+    allowed_hosts: list[str] = []
+    trusted_proxies: list[str] = []
     call_log_rows: int = Field(100_000, ge=1, le=10**12)
     call_log_days: float = Field(30, gt=0, le=36_500)
     spec_ttl_s: float = Field(900, ge=1)
@@ -167,8 +164,10 @@ class Settings(BaseSettings):
 
 def load_settings(**options: Any) -> Settings:
     """The environment's settings, overridden by the command-line options that were given."""
+    environment = {name.upper(): value for name, value in os.environ.items()}
+    found = {name: value for name in Settings.model_fields if (value := environment.get(variable(name)))}
     try:
-        return Settings(**{name: value for name, value in options.items() if value is not None})
+        return Settings(**found | {name: value for name, value in options.items() if value is not None})
     except ValidationError as failure:
         faults = (
             f"{variable(str(e['loc'][0]))}: {e['msg'].removeprefix('Value error, ')}."

@@ -12,9 +12,8 @@ from sqlalchemy import Integer, case, cast, delete, func, insert, select
 
 from ravensport.runtime.background import every
 from ravensport.runtime.logs import log_call
-from ravensport.store.database import Database
+from ravensport.store.database import Database, SteadyTime
 from ravensport.store.records import CallRecord, StoreUnavailable
-from ravensport.store.steady_time import SteadyTime
 from ravensport.store.tables import calls
 
 logger = logging.getLogger(__name__)
@@ -137,6 +136,6 @@ class CallLog:
                 await connection.exec_driver_sql(str(insert(calls).compile(connection.sync_connection)), rows)
             await connection.execute(delete(calls).where(calls.c.id <= newest + len(batch) - self._max_rows))
             if time.monotonic() >= self._next_expiry:
-                now = await self._steady_time.read(connection)
+                now = await connection.run_sync(self._steady_time.read)
                 await connection.execute(delete(calls).where(calls.c.time < now - self._max_seconds))
                 self._next_expiry = time.monotonic() + _EXPIRY_SECONDS

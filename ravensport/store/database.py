@@ -1,11 +1,13 @@
-"""Connections and transactions, alike on SQLite and PostgreSQL."""
+"""Connections, transactions and the store's own time, alike on SQLite and PostgreSQL."""
 
 import asyncio
-from collections.abc import AsyncIterator, Iterator
+import time
+from collections.abc import AsyncIterator, Callable, Iterator
 from contextlib import asynccontextmanager, contextmanager
 from pathlib import Path
+from typing import TypeVar
 
-from sqlalchemy import URL, make_url
+from sqlalchemy import URL, Connection, make_url, select, update
 from sqlalchemy.exc import ArgumentError, SQLAlchemyError
 from sqlalchemy.ext.asyncio import AsyncConnection
 
@@ -14,6 +16,12 @@ from ravensport.store.postgresql import PostgreSQL
 from ravensport.store.postgresql_url import UnusableUrl
 from ravensport.store.records import StoreUnavailable
 from ravensport.store.sqlite import SQLite
+from ravensport.store.tables import clock
+
+T = TypeVar("T")
+
+# Steady time must make up for the time that no gateway runs: a day for each hour that one does.
+_CATCH_UP_RATE = 24
 
 
 class Database:
@@ -45,13 +53,25 @@ class Database:
     @asynccontextmanager
     async def writing(self) -> AsyncIterator[AsyncConnection]:
         """A transaction that no other writer, in any process, runs beside."""
+        async with self._turn_to_write(), self._backend.transaction(writes=True) as connection:
+            yield connection
+
+    async def write(self, work: Callable[[Connection], T]) -> T:
+        """The same in one step, which may run in a thread. It is for writes that happen under load.
+
+        On SQLite, each statement of `writing` takes several turns of the event loop, with the lock held.
+        """
+        async with self._turn_to_write():
+            return await self._backend.write(work)
+
+    @asynccontextmanager
+    async def _turn_to_write(self) -> AsyncIterator[None]:
         with self._failures():
             # Writers of one process queue here, and not on pooled connections that readers need.
             async with asyncio.timeout(self._timeout_s):
                 await self._write_turn.acquire()
             try:
-                async with self._backend.transaction(writes=True) as connection:
-                    yield connection
+                yield
             finally:
                 self._write_turn.release()
 
@@ -84,3 +104,19 @@ def _url(settings: Settings) -> URL:
     raise SetupError(
         "RAVENSPORT_DATABASE_URL must be postgresql://USER:PASSWORD@HOST/NAME or sqlite:///FILE."
     )
+
+
+class SteadyTime:
+    """The time by which old things are erased. Unlike the host's clock, it cannot leap ahead."""
+
+    def __init__(self) -> None:
+        self._read_at = time.monotonic()
+
+    def read(self, connection: Connection) -> float:
+        """Within a write."""
+        now, elapsed = time.time(), time.monotonic() - self._read_at
+        self._read_at += elapsed
+        stored: float | None = connection.scalar(select(clock.c.steady_time))
+        steady = now if stored is None else min(now, stored + elapsed * _CATCH_UP_RATE)
+        connection.execute(update(clock).values(steady_time=max(steady, stored or 0)))
+        return steady

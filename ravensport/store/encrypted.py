@@ -10,9 +10,8 @@ from sqlalchemy import delete, insert, or_, select
 from sqlalchemy.ext.asyncio import AsyncConnection
 
 from ravensport.runtime.background import every
-from ravensport.store.database import Database
+from ravensport.store.database import Database, SteadyTime
 from ravensport.store.records import StoreUnavailable
-from ravensport.store.steady_time import SteadyTime
 from ravensport.store.tables import secrets
 from ravensport.store.vault import Vault, WrongKey
 
@@ -67,7 +66,7 @@ class EncryptedValues:
         async for _ in every(_EXPIRY_SECONDS, until=stopping):
             with suppress(StoreUnavailable):
                 async with self._database.writing() as connection:
-                    now = await steady_time.read(connection)
+                    now = await connection.run_sync(steady_time.read)
                     await connection.execute(delete(secrets).where(secrets.c.expires_at <= now))
 
 

@@ -1,26 +1,32 @@
 """Opens the store: checks the secret key first, and only then creates or migrates anything."""
 
+import asyncio
+import logging
 import os
+import sqlite3
 import tempfile
 from collections.abc import AsyncIterator
-from contextlib import asynccontextmanager
+from contextlib import asynccontextmanager, closing
 from datetime import UTC, datetime
 from pathlib import Path
 
 from sqlalchemy import select
+from sqlalchemy.ext.asyncio import AsyncConnection
 
 from ravensport.model.documents.text import read_secret_file
+from ravensport.model.exchange.slots import holds_a_credential
 from ravensport.model.problems import listing
 from ravensport.runtime.settings import MIN_SECRET_KEY_LENGTH, Settings, SetupError, in_container
 from ravensport.store import migrations, tables
 from ravensport.store.approvals import void_approvals
 from ravensport.store.change import Change
-from ravensport.store.clear_headers import erase_old_pages, seal_clear_headers
 from ravensport.store.database import Database
 from ravensport.store.records import StoreUnavailable
+from ravensport.store.state import read_since
 from ravensport.store.vault import Vault, WrongKey
 
 _IF_LOST = "If it is lost, `ravensport secrets reset` clears the secrets and keeps the rest."
+logger = logging.getLogger(__name__)
 
 
 @asynccontextmanager
@@ -29,11 +35,11 @@ async def open_store(settings: Settings) -> AsyncIterator[tuple[Database, Vault]
         vault = await _vault(settings, database)
         async with database.writing() as connection:
             await connection.run_sync(migrations.upgrade)
-            had_clear_headers = await seal_clear_headers(connection, vault)
+            had_clear_headers = await _encrypt_clear_headers(connection, vault)
         if database.file:
             _unfinished_mark(database.file).unlink(missing_ok=True)
             if had_clear_headers:
-                await erase_old_pages(database.file)
+                await _erase_old_pages(database.file)
         yield database, vault
 
 
@@ -187,3 +193,38 @@ def _unwritable(what: str, error: OSError) -> SetupError:
             f" chown -R {os.getuid()} on the host."
         )
     return SetupError(f"{what} is not writable ({error.strerror}). {cure}")
+
+
+async def _encrypt_clear_headers(connection: AsyncConnection, vault: Vault) -> bool:
+    """Whether stored routes held credentials among their fixed headers. Reading one moves them out."""
+    rows = [
+        row
+        for row in await connection.execute(select(tables.routes))
+        if any(holds_a_credential(*header) for header in row.definition["headers"].items())
+    ]
+    records = (await read_since(connection, vault, 0)).routes if rows else {}
+    change = Change(connection)
+    for row in rows:
+        # With a fault that the row lacks, its other secrets could not be read, and would be lost.
+        if (record := records[row.name]) and record.fault == row.fault:
+            await change.put_route(record, vault)
+            logger.warning(
+                "The route '%s' held %s in the clear. It is encrypted now, but not in backups: replace it.",
+                row.name,
+                listing(name for name in row.definition["headers"] if name not in record.route.headers),
+            )
+    return bool(rows)
+
+
+async def _erase_old_pages(file: Path) -> None:
+    """SQLite keeps what a row held before. This runs outside a transaction, so not through `Database`."""
+
+    def erase() -> None:
+        with closing(sqlite3.connect(file)) as connection:
+            connection.execute("VACUUM")
+            connection.execute("PRAGMA wal_checkpoint(TRUNCATE)")
+
+    try:
+        await asyncio.to_thread(erase)
+    except sqlite3.Error as error:
+        logger.warning("Unused pages of %s may still hold it: %s. Run VACUUM on the file.", file, error)

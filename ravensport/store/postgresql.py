@@ -3,9 +3,9 @@
 import asyncio
 import ssl
 import time
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Callable
 from contextlib import asynccontextmanager
-from typing import Any
+from typing import Any, TypeVar
 from weakref import WeakSet
 
 from sqlalchemy import URL, Connection, event
@@ -13,6 +13,8 @@ from sqlalchemy.ext.asyncio import AsyncConnection, create_async_engine
 from sqlalchemy.util import await_
 
 from ravensport.store.postgresql_url import NAME_THE_CA, address_of
+
+T = TypeVar("T")
 
 WRITE_LOCK = int.from_bytes(b"ravens")
 
@@ -85,6 +87,10 @@ class PostgreSQL:
         timer = asyncio.get_running_loop().call_later(1, self._hang_up)
         await self.engine.dispose()
         timer.cancel()
+
+    async def write(self, work: Callable[[Connection], T]) -> T:
+        async with self.transaction(writes=True) as connection:
+            return await connection.run_sync(work)
 
     @asynccontextmanager
     async def transaction(self, *, writes: bool) -> AsyncIterator[AsyncConnection]:

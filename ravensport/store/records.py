@@ -2,6 +2,7 @@
 
 import hashlib
 import time
+import zlib
 from dataclasses import dataclass, field
 from typing import Literal, NamedTuple
 
@@ -40,12 +41,17 @@ class BridgeRecord:
     revision: int
     enabled: bool
     owner: Owner
-    text: str
+    packed_text: bytes
+    """Every process holds every manifest, so they are compressed in memory."""
     version: int = 0
     spec: str | None = None
     """The spec that its manifest explores."""
     oauth: bool = False
     approval: ApprovalMode = "none"
+
+    @property
+    def text(self) -> str:
+        return zlib.decompress(self.packed_text).decode()
 
 
 @dataclass(frozen=True)
@@ -139,6 +145,10 @@ class CallRecord(Struct, frozen=True, gc=False):
     outcome: Outcome
     duration_ms: float
     size: int
+
+
+def pack_text(utf8: bytes) -> bytes:
+    return zlib.compress(utf8, zlib.Z_BEST_SPEED)
 
 
 def digest_of(key: str) -> str:

@@ -1,29 +1,47 @@
 """SQLite's side of a transaction."""
 
+import asyncio
 import sqlite3
 import time
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Callable
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import asynccontextmanager
-from typing import Any
+from typing import Any, TypeVar
 
-from sqlalchemy import URL, Connection, event
+from sqlalchemy import URL, Connection, create_engine, event
 from sqlalchemy.ext.asyncio import AsyncConnection, create_async_engine
+
+T = TypeVar("T")
 
 
 class SQLite:
     def __init__(self, url: URL, timeout_s: float) -> None:
         self._timeout_s = timeout_s
-        self.engine = create_async_engine(
-            url.set(drivername="sqlite+aiosqlite"),
-            hide_parameters=True,
-            pool_timeout=timeout_s,
-            connect_args={"timeout": timeout_s, "isolation_level": None},
+        options: dict[str, Any] = {
+            "hide_parameters": True,
+            "pool_timeout": timeout_s,
+            "connect_args": {"timeout": timeout_s, "isolation_level": None},
+        }
+        self.engine = create_async_engine(url.set(drivername="sqlite+aiosqlite"), **options)
+        self._writer = create_engine(
+            url.set(drivername="sqlite"), execution_options={"writes": True}, **options
         )
-        event.listen(self.engine.sync_engine, "connect", self._configure)
-        event.listen(self.engine.sync_engine, "begin", _begin)
+        self._thread = ThreadPoolExecutor(1, "store")
+        for engine in (self.engine.sync_engine, self._writer):
+            event.listen(engine, "connect", self._configure)
+            event.listen(engine, "begin", _begin)
 
     async def close(self) -> None:
+        self._thread.shutdown()
+        self._writer.dispose()
         await self.engine.dispose()
+
+    async def write(self, work: Callable[[Connection], T]) -> T:
+        def in_transaction() -> T:
+            with self._writer.begin() as connection:
+                return work(connection)
+
+        return await asyncio.get_running_loop().run_in_executor(self._thread, in_transaction)
 
     @asynccontextmanager
     async def transaction(self, *, writes: bool) -> AsyncIterator[AsyncConnection]:

@@ -20,8 +20,19 @@ from ravensport.store.records import (
     RevisionRecord,
     RouteRecord,
     SpecRecord,
+    pack_text,
 )
-from ravensport.store.tables import bridges, changes, clock, keys, revisions, routes, secrets, specs
+from ravensport.store.tables import (
+    bridges,
+    changes,
+    clock,
+    keys,
+    revisions,
+    routes,
+    secrets,
+    spec_contents,
+    specs,
+)
 from ravensport.store.vault import Vault, WrongKey
 
 Kind = Literal["route", "bridge", "spec", "key"]
@@ -44,7 +55,10 @@ class Delta:
 
 
 def _changed(kind: Kind) -> Select[Any]:
-    return select(changes.c.name).where(changes.c.kind == kind, changes.c.generation > bindparam("since"))
+    """The kind is an expression, or SQLite would search by it, and so read every entry of that kind."""
+    return select(changes.c.name).where(
+        changes.c.kind + "" == kind, changes.c.generation > bindparam("since")
+    )
 
 
 _TOKENS = secrets.alias("grants")
@@ -91,7 +105,7 @@ async def read_since(connection: AsyncConnection, vault: Vault, generation: int)
 
 def _bridge_record(row: Any) -> BridgeRecord:
     fields = dict(row._mapping)
-    return BridgeRecord(text=fields.pop("manifest").decode(), **fields)
+    return BridgeRecord(packed_text=pack_text(fields.pop("manifest")), **fields)
 
 
 def _key_record(row: Any) -> KeyRecord:
@@ -137,3 +151,17 @@ async def revision_text(connection: AsyncConnection, slug: str, revision: int) -
     query = select(revisions.c.manifest).where(revisions.c.slug == slug, revisions.c.revision == revision)
     manifest: bytes | None = await connection.scalar(query)
     return manifest.decode() if manifest else None
+
+
+async def packed_content(connection: AsyncConnection, name: str) -> tuple[str, bytes] | None:
+    """Its digest, and the compressed document."""
+    query = select(specs.c.status, spec_contents.c.packed).join(spec_contents).where(specs.c.name == name)
+    row = (await connection.execute(query)).first()
+    return (row.status["digest"], row.packed) if row else None
+
+
+async def operations_of(connection: AsyncConnection, name: str) -> dict[str, Any]:
+    """By key, the operationId and the fingerprint."""
+    return (
+        await connection.scalar(select(spec_contents.c.operations).where(spec_contents.c.name == name)) or {}
+    )

@@ -193,7 +193,7 @@ def test_an_emptied_store_is_not_served_or_backed_up_until_it_is_moved_away(fold
     assert file.stat().st_size
 
 
-@pytest.mark.parametrize("step", ["Database.reading", "migrations.upgrade", "seal_clear_headers"])
+@pytest.mark.parametrize("step", ["Database.reading", "migrations.upgrade", "_encrypt_clear_headers"])
 def test_a_first_start_that_was_killed_can_be_repeated(tmp_path, step):
     script = f"""
 import asyncio, os, sys

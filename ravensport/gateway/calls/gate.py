@@ -65,6 +65,7 @@ class Gateway:
         return self.records_spans or route.route.propagate_trace
 
     async def call(self, principal: Principal, bound: BoundTool, arguments: dict[str, Any]) -> Call:
+        bound.bridge.note_call(bound.name)
         host = BridgeHost(principal, bound, self.specs, self.encrypted)
         return await run_tool(bound.tool, arguments, host, _BridgeGate(self, principal, bound))
 

@@ -18,13 +18,14 @@ from ravensport.model.access import ApprovalMode
 from ravensport.model.manifest import reader
 from ravensport.model.manifest.model import Manifest
 from ravensport.model.manifest.rules.whole import check_against_route
+from ravensport.model.manifest.summary import ToolRequest, calls_of
 from ravensport.model.problems import Problem, Refused, Report
 from ravensport.model.routes.model import Route
 from ravensport.specs.explorer.danger import check_explorer
 from ravensport.store import state as stored
 from ravensport.store.change import Change
-from ravensport.store.records import BridgeRecord, Owner, RevisionRecord
-from ravensport.store.specs import operations_of
+from ravensport.store.records import BridgeRecord, Owner, RevisionRecord, pack_text
+from ravensport.store.state import operations_of
 
 
 @dataclass(frozen=True)
@@ -35,7 +36,7 @@ class Imported:
     route: str
     moved_from: str | None
     """The route that an existing bridge has left, if it has."""
-    calls: list[reader.Call]
+    calls: list[ToolRequest]
     problems: list[Problem]
 
 
@@ -67,7 +68,7 @@ async def import_manifest(
             )
     revision = next_record(current, slug, route_name, text, manifest, "api").revision
     moved_from = current.route if current and current.route != route_name else None
-    return Imported(current is None, revision, route_name, moved_from, reader.calls_of(manifest), warnings)
+    return Imported(current is None, revision, route_name, moved_from, calls_of(manifest), warnings)
 
 
 async def update_bridge(
@@ -136,13 +137,13 @@ def next_record(
     current: BridgeRecord | None, slug: str, route: str, text: str, manifest: Manifest, owner: Owner
 ) -> BridgeRecord:
     """The same text again makes no new revision."""
-    spec = manifest.explorer.spec if manifest.explorer else None
+    spec, packed = manifest.explorer.spec if manifest.explorer else None, pack_text(text.encode())
     if current is None:
-        return BridgeRecord(slug, route, 1, True, owner, text, spec=spec)
+        return BridgeRecord(slug, route, 1, True, owner, packed, spec=spec)
     return replace(
         current,
         route=route,
-        text=text,
+        packed_text=packed,
         owner=owner,
         spec=spec,
         revision=current.revision + (text != current.text),

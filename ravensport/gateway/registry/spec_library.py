@@ -17,7 +17,7 @@ from ravensport.model.problems import Refused
 from ravensport.model.stored_spec import SpecStatus
 from ravensport.runtime.background import every
 from ravensport.specs.subprocesses import in_process
-from ravensport.store import specs as stored
+from ravensport.store import state as stored
 from ravensport.store.records import SpecRecord, StoreUnavailable
 
 if TYPE_CHECKING:

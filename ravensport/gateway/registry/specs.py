@@ -24,7 +24,7 @@ from ravensport.specs.openapi.packing import pack
 from ravensport.specs.subprocesses import in_process
 from ravensport.store.change import Change
 from ravensport.store.records import SpecRecord
-from ravensport.store.specs import operations_of
+from ravensport.store.state import operations_of
 from ravensport.upstream.download import Download, Send, download_spec
 from ravensport.upstream.sender import Sender
 

@@ -9,8 +9,6 @@ import re
 from dataclasses import dataclass
 from typing import Any
 
-import yaml
-
 from ravensport.model.documents.jsonc import WrittenFloat
 from ravensport.model.problems import Refused
 
@@ -48,6 +46,8 @@ class _Collection:
 
 def parse(text: str) -> Any:
     """The value of the text's first document."""
+    import yaml
+
     builder = _Builder()
     try:
         for event in yaml.parse(text, Loader=yaml.CSafeLoader):
@@ -73,6 +73,8 @@ class _Builder:
 
     def take(self, event: Any) -> bool:
         """Whether the document is complete."""
+        import yaml
+
         kind = type(event)
         if kind is yaml.ScalarEvent:
             self._scalar(event)

@@ -5,8 +5,6 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from functools import cached_property, lru_cache
 
-import hyperscan
-
 from ravensport.model.exchange.spellings import MAX_BYTES_PER_CHARACTER, Form, bare_forms, labelled_form
 
 REDACTED = "[redacted]"
@@ -24,6 +22,8 @@ class _Finder:
     """Looks for the clues of all forms in one quick pass, and for a form itself only after a clue."""
 
     def __init__(self, secrets: Iterable[Secret]) -> None:
+        import hyperscan
+
         forms_by_clue: dict[str, set[Form]] = {}
         for form in (form for secret in secrets for form in _forms(secret)):
             for clue in form.clues:

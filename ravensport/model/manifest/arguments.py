@@ -1,22 +1,25 @@
 """A model's arguments: forgiven where the meaning is plain, then checked against the tool's schema."""
 
+from __future__ import annotations
+
 import math
 from decimal import Decimal
 from functools import cached_property
 from itertools import islice
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
-from jsonschema import ValidationError
-from jsonschema.protocols import Validator
 from pydantic_core import from_json
 
 from ravensport.model.documents.jsonc import MAX_DEPTH, SURROGATE
 from ravensport.model.exchange.encoding import as_json, as_text
 from ravensport.model.exchange.request import CallRefused
-from ravensport.model.manifest.schemas import InputSchema, type_of
+from ravensport.model.manifest.schemas import InputSchema, quick_check, type_of, undeclared
 from ravensport.model.manifest.time_limit import need_time_for, time_left
-from ravensport.model.manifest.validation import quick_check, undeclared, validator_of
 from ravensport.model.problems import did_you_mean, listing, shorten
+
+if TYPE_CHECKING:
+    from jsonschema import ValidationError
+    from jsonschema.protocols import Validator
 
 _MAX_ERRORS_TOLD = 10
 
@@ -48,6 +51,8 @@ class ArgumentChecker:
 
     @cached_property
     def _validator(self) -> Validator:
+        from ravensport.model.manifest.validation import validator_of
+
         return validator_of(self._schema)
 
     def check(self, arguments: dict[str, Any], *, keeps_strays: bool) -> dict[str, Any]:

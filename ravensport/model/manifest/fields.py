@@ -13,10 +13,16 @@ from pydantic.fields import FieldInfo
 
 from ravensport.model.documents.jsonc import WrittenFloat
 from ravensport.model.exchange.encoding import as_text
-from ravensport.model.manifest.model import Manifest, Part, RequestTemplate, StyledValue, Tool
+from ravensport.model.manifest.model import (
+    Manifest,
+    ManifestPart,
+    RequestTemplate,
+    StyledValue,
+    ToolDefinition,
+)
 from ravensport.model.problems import Location, Report, listing, nearest, shorten
 
-P = TypeVar("P", bound=Part)
+P = TypeVar("P", bound=ManifestPart)
 
 _INVALID: Any = object()
 _KINDS: dict[Any, str] = {
@@ -28,9 +34,9 @@ _KINDS: dict[Any, str] = {
 }
 # Close to a known field, yet no slip for it.
 _OWN_MEANING = frozenset({"outputSchema"})
-_VERSION_2_FIELDS: dict[type[Part], tuple[str, ...]] = {
+_VERSION_2_FIELDS: dict[type[ManifestPart], tuple[str, ...]] = {
     Manifest: ("explorer",),
-    Tool: ("destructive", "idempotent", "response"),
+    ToolDefinition: ("destructive", "idempotent", "response"),
     RequestTemplate: ("encoding",),
 }
 
@@ -99,7 +105,7 @@ class FieldReader:
             return self._scalar(value, at)
         if origin is Literal:
             return self._choice(arguments, value, at)
-        if origin is None and issubclass(kind, Part):
+        if origin is None and issubclass(kind, ManifestPart):
             return self.part(kind, value, at)
         if not self._is(origin or kind, value, at):
             return _INVALID
@@ -158,7 +164,7 @@ class FieldReader:
                 message = f"'{shorten(value)}' is no valid name. Use only the characters {pattern[1:-2]}."
                 self.report.error("bad-name", at, message)
 
-    def _unknown(self, model: type[Part], key: str, at: Location, given: set[str]) -> None:
+    def _unknown(self, model: type[ManifestPart], key: str, at: Location, given: set[str]) -> None:
         if key == "$schema" or key.lower().startswith("x-"):
             return
         where = (*at, key)
@@ -182,5 +188,5 @@ def needs_version_2(feature: str) -> str:
 
 
 @cache
-def _fields_by_folded_name(model: type[Part]) -> dict[str, tuple[str, FieldInfo]]:
+def _fields_by_folded_name(model: type[ManifestPart]) -> dict[str, tuple[str, FieldInfo]]:
     return {(field.alias or name).lower(): (name, field) for name, field in model.model_fields.items()}

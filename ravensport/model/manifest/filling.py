@@ -7,7 +7,7 @@ from urllib.parse import unquote
 
 from ravensport.model.exchange.encoding import CONTROL_CHARACTER, as_text, escape, escape_path
 from ravensport.model.exchange.request import CallRefused
-from ravensport.model.manifest import markup
+from ravensport.model.manifest.bodies import ILLEGAL_IN_MARKUP, escape_markup
 from ravensport.model.manifest.template import Placeholder, Template
 from ravensport.model.manifest.time_limit import check_filled_size
 from ravensport.model.problems import listing
@@ -127,6 +127,6 @@ def header_text(name: str, value: Any) -> str:
 
 def markup_text(name: str, value: Any) -> str:
     text = _plain_text(name, value)
-    if markup.ILLEGAL_CHARACTER.search(text):
+    if ILLEGAL_IN_MARKUP.search(text):
         raise CallRefused(f"The argument '{name}' goes into XML, so it cannot hold a control character.")
-    return markup.escape(text)
+    return escape_markup(text)

@@ -1,14 +1,16 @@
 """The manifest format. These models are what the reader fills and what editors get as a JSON Schema."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from typing import Annotated, Any, Literal
 
 from pydantic import BaseModel, ConfigDict, Field, WithJsonSchema
 from pydantic.alias_generators import to_camel
 
 from ravensport.model.exchange import media
-from ravensport.model.exchange.request import Method
-from ravensport.model.problems import Location
+from ravensport.model.exchange.request import CallRefused, Method
+from ravensport.model.manifest.template import Template
+from ravensport.model.manifest.time_limit import check_filled_size
+from ravensport.model.problems import Location, listing
 
 MAX_MANIFEST_BYTES = 128 * 1024
 MAX_TOOLS = 64
@@ -27,11 +29,11 @@ Description = Annotated[
 Scalar = Annotated[str, WithJsonSchema({"type": ["string", "number", "boolean"]}), "scalar"]
 
 
-class Part(BaseModel):
+class ManifestPart(BaseModel):
     model_config = ConfigDict(alias_generator=to_camel, frozen=True, defer_build=True)
 
 
-class StyledValue(Part):
+class StyledValue(ManifestPart):
     """A list or an object in a query or a header (version 2)."""
 
     model_config = ConfigDict(extra="forbid")
@@ -43,7 +45,7 @@ class StyledValue(Part):
     explode: bool | None = Field(None, description="One parameter for each item. By default, only with form.")
 
 
-class FieldEncoding(Part):
+class FieldEncoding(ManifestPart):
     """How one field of a form is sent (version 2)."""
 
     model_config = ConfigDict(extra="forbid")
@@ -54,7 +56,7 @@ class FieldEncoding(Part):
     content_type: str | None = Field(None, description="Of a multipart part.")
 
 
-class RequestTemplate(Part):
+class RequestTemplate(ManifestPart):
     """The one HTTP request that a call makes. {name} stands for an argument."""
 
     model_config = ConfigDict(extra="forbid")
@@ -76,7 +78,7 @@ class RequestTemplate(Part):
     encoding: dict[str, FieldEncoding] = Field({}, description="By the name of a form's field (version 2).")
 
 
-class ResponseLimits(Part):
+class ResponseLimits(ManifestPart):
     """Makes a JSON answer smaller (version 2)."""
 
     model_config = ConfigDict(extra="forbid")
@@ -91,7 +93,7 @@ class ResponseLimits(Part):
     )
 
 
-class Tool(Part):
+class ToolDefinition(ManifestPart):
     """One thing that a model can do. It has either `request`, or `variantBy` with `variants`."""
 
     name: str = Field(pattern=_NAME, max_length=94, description="Unique, whatever the letter case.")
@@ -114,18 +116,18 @@ class Tool(Part):
             yield name, ("variants", name), request
 
 
-class PromptArgument(Part):
+class PromptArgument(ManifestPart):
     name: str = Field(pattern="^[A-Za-z0-9_.-]+$")
     description: Description = None
     required: bool = False
 
 
-class PromptMessage(Part):
+class PromptMessage(ManifestPart):
     role: Role = "user"
     content: str = Field(min_length=1, description="{name} stands for one of the prompt's arguments.")
 
 
-class Prompt(Part):
+class Prompt(ManifestPart):
     """A task that someone would run again and again."""
 
     name: str = Field(pattern=_NAME, max_length=94)
@@ -134,8 +136,19 @@ class Prompt(Part):
     arguments: list[PromptArgument] = []
     messages: list[PromptMessage] = Field(min_length=1)
 
+    def filled(self, arguments: Mapping[str, str]) -> list[tuple[Role, str]]:
+        """The role and the text of each message."""
+        required = (found.name for found in self.arguments if found.required)
+        if missing := [name for name in required if name not in arguments]:
+            raise CallRefused(f"The prompt '{self.name}' needs the argument {listing(missing)}.")
+        messages = [(message.role, Template.parse(message.content)) for message in self.messages]
+        check_filled_size(
+            sum(len(arguments.get(found.name, "")) for _, text in messages for found in text.placeholders)
+        )
+        return [(role, text.fill(lambda found: arguments.get(found.name, ""))) for role, text in messages]
 
-class Skill(Part):
+
+class Skill(ManifestPart):
     """A procedure, served as the resource skill://SLUG/NAME."""
 
     name: str = Field(pattern=_NAME, max_length=64)
@@ -144,7 +157,7 @@ class Skill(Part):
     content: str = Field(min_length=1, description="Markdown.")
 
 
-class DangerRules(Part):
+class DangerRules(ManifestPart):
     """What needs confirm_danger, beside every DELETE and the built-in path words."""
 
     model_config = ConfigDict(extra="forbid")
@@ -155,7 +168,7 @@ class DangerRules(Part):
     )
 
 
-class Explorer(Part):
+class Explorer(ManifestPart):
     """The whole API behind a few tools that search, inspect and call its spec (version 2)."""
 
     model_config = ConfigDict(extra="forbid")
@@ -166,14 +179,14 @@ class Explorer(Part):
     client_credentials: bool = Field(False, description="Let the model supply credentials.")
 
 
-class Manifest(Part):
+class Manifest(ManifestPart):
     """One API's operations as MCP tools. It holds no host and no credential: the route has those."""
 
     version: Literal[1, 2] = 1
     title: Title = None
     description: Description = None
     instructions: str | None = Field(None, max_length=16384, description="What every session needs to know.")
-    tools: list[Tool] = Field(
+    tools: list[ToolDefinition] = Field(
         [], max_length=MAX_TOOLS, description="At least one, unless there is an explorer."
     )
     explorer: Explorer | None = None
@@ -189,6 +202,9 @@ class Manifest(Part):
 def json_schema() -> dict[str, Any]:
     """The format for editors. It cannot hold every rule; `ravensport check` does."""
     schema = Manifest.model_json_schema()
+    # Other schemas may refer to it under this name.
+    schema["$defs"]["Tool"] = schema["$defs"].pop(ToolDefinition.__name__) | {"title": "Tool"}
+    schema["properties"]["tools"]["items"] = {"$ref": "#/$defs/Tool"}
     schema["anyOf"] = [
         {"required": ["tools"], "properties": {"tools": {"minItems": 1}}},
         {"required": ["explorer"]},

@@ -2,10 +2,12 @@
 
 import re
 from functools import lru_cache
-
-import regex
+from typing import TYPE_CHECKING
 
 from ravensport.model.manifest.time_limit import OutOfTime, time_left
+
+if TYPE_CHECKING:
+    import regex
 
 # The engine writes out a repeat's minimum count when it compiles, and can't be stopped while it does.
 MAX_UNROLLED_SIZE = 5_000
@@ -41,7 +43,9 @@ def matches(pattern: str, text: str) -> bool:
 
 
 @lru_cache(maxsize=512)
-def compile_pattern(pattern: str) -> regex.Pattern[str]:
+def compile_pattern(pattern: str) -> "regex.Pattern[str]":
+    import regex
+
     time_left(min(len(pattern) * _COMPILE_SECONDS_PER_CHARACTER, 1))
     tokens = _translate(pattern)
     for index, token in enumerate(tokens):

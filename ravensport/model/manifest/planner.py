@@ -10,8 +10,8 @@ from ravensport.model.exchange.bodies import Body, JsonBody, RawBody, is_form
 from ravensport.model.exchange.encoding import escape
 from ravensport.model.exchange.request import SAFE_METHODS, CallRefused, Plan, Request
 from ravensport.model.exchange.styles import Style
+from ravensport.model.manifest.bodies import FormField, decode_base64, encode_form, styled_pairs
 from ravensport.model.manifest.filling import ABSENT, Values, header_text, markup_text
-from ravensport.model.manifest.forms import FormField, decode_base64, encode_form, styled_pairs
 from ravensport.model.manifest.model import FieldEncoding, RequestTemplate, StyledValue
 from ravensport.model.manifest.template import Template
 from ravensport.model.problems import listing

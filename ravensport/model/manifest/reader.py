@@ -3,7 +3,6 @@
 import re
 from bisect import bisect
 from collections.abc import Callable, Collection
-from dataclasses import dataclass
 from itertools import accumulate
 from pathlib import Path
 from typing import Any
@@ -23,16 +22,6 @@ MAX_FILE_BYTES = 8 * MAX_MANIFEST_BYTES + 4
 FurtherCheck = Callable[[Manifest, Report], None]
 
 _CUT_WORD = re.compile(r"(?<![\w.+/=~-])[\w.+/=~-]++…")
-
-
-@dataclass(frozen=True, slots=True)
-class Call:
-    """One request that a manifest can make."""
-
-    tool: str
-    variant: str | None
-    method: str
-    path: str
 
 
 def validate(
@@ -74,14 +63,6 @@ def read_file(path: Path) -> str:
 def load(text: str) -> Manifest:
     """A stored manifest. It is not judged again, so that a later, stricter rule never locks it out."""
     return FieldReader(Report()).manifest(jsonc.parse(text))
-
-
-def calls_of(manifest: Manifest, base_url: str = "") -> list[Call]:
-    return [
-        Call(tool.name, variant, request.method, base_url.rstrip("/") + request.path)
-        for tool in manifest.tools
-        for variant, _, request in tool.requests()
-    ]
 
 
 def too_large() -> Refused:

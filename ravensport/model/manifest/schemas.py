@@ -1,16 +1,16 @@
 """What a tool's `inputSchema` says: its parts, its properties and the types that they allow."""
 
 import copy
+import json
 import re
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from functools import cached_property
 from typing import Any
 from urllib.parse import unquote
 
-from jsonschema import Draft202012Validator
-from jsonschema.validators import validator_for
-
 from ravensport.model.exchange.encoding import HEADER_NAME
+from ravensport.model.manifest.patterns import matches
+from ravensport.model.manifest.time_limit import time_left
 from ravensport.model.problems import Location
 
 Schema = dict[str, Any]
@@ -28,6 +28,19 @@ _SCHEMAS = frozenset(
     {*COMBINATORS, "not", "if", "then", "else", "items", "prefixItems", "additionalItems", "contains"}
     | {"additionalProperties", "propertyNames", "unevaluatedItems", "unevaluatedProperties", "contentSchema"}
 )
+_MAX_QUICK_LENGTH = 1000
+_ANNOTATIONS = {"title", "description", "default", "examples", "format", "deprecated", "$comment"}
+_PLAIN_ROOT = _ANNOTATIONS | {"type", "properties", "required", "additionalProperties"}
+_PLAIN_KEYWORDS = _ANNOTATIONS | {
+    "type",
+    "enum",
+    "const",
+    "anyOf",
+    "minimum",
+    "maximum",
+    "minLength",
+    "maxLength",
+}
 
 
 class Reference(str):
@@ -76,11 +89,17 @@ def targets(schema: Schema) -> list[Any]:
     return [schema[keyword].target for keyword in REFERENCES if keyword in schema]
 
 
-def dialect_of(schema: Schema) -> Any:
-    """The validator class for the draft that the schema names; 2020-12 if it names none."""
+def draft_of(schema: Schema) -> str | None:
+    """The draft that the schema names, unless that is 2020-12, which is also the default."""
     name = schema.get("$schema")
-    is_draft = isinstance(name, str) and _DRAFT.fullmatch(name)
-    return validator_for(schema, default=Draft202012Validator) if is_draft else Draft202012Validator
+    return name if isinstance(name, str) and _DRAFT.fullmatch(name) and "2020-12" not in name else None
+
+
+def undeclared(schema: Schema, value: dict[str, Any]) -> list[str]:
+    """The names that neither `properties` nor `patternProperties` covers."""
+    time_left()
+    declared, patterns = schema.get("properties", ()), schema.get("patternProperties", ())
+    return [name for name in value if name not in declared and not any(matches(p, name) for p in patterns)]
 
 
 def type_of(value: Any) -> str:
@@ -100,7 +119,7 @@ class InputSchema:
     """A valid schema, with the answers that checking a call needs."""
 
     def __init__(self, schema: Schema | None) -> None:
-        self.dialect = dialect_of(schema or {})
+        self.draft = draft_of(schema or {})
         self.root = copy.deepcopy(schema or NO_ARGUMENTS)
         self._types: dict[int, frozenset[str]] = {}
         self._members: dict[int, dict[str, Any]] = {}
@@ -171,6 +190,38 @@ class InputSchema:
             if keyword in schema:
                 types &= frozenset().union(*map(self.types, schema[keyword]))
         return types
+
+
+def quick_check(schema: InputSchema) -> Callable[[dict[str, Any]], bool]:
+    """Accepts the commonest call, a few right scalars, at once. Whatever else takes the full check.
+
+    jsonschema-rs cannot be stopped, so it is given no keyword that could take long, and no large value.
+    """
+    from jsonschema_rs import Draft202012Validator as QuickValidator  # Only a call needs it.
+
+    root = schema.root
+    if schema.draft or not root.keys() <= _PLAIN_ROOT:
+        return lambda arguments: False
+    plain = {
+        name: member
+        for name, member in root.get("properties", {}).items()
+        if all(part.keys() <= _PLAIN_KEYWORDS for _, part in subschemas(member))
+    }
+    closed = {"properties": plain, "required": root.get("required", []), "additionalProperties": False}
+    is_valid = QuickValidator(json.loads(json.dumps(closed)), validate_formats=False).is_valid
+
+    def accepts(arguments: dict[str, Any]) -> bool:
+        for value in arguments.values():
+            kind = type(value)
+            if not (
+                (kind is str and len(value) <= _MAX_QUICK_LENGTH and value.isascii())
+                or (kind is int and abs(value) < 2**53)
+                or kind is bool
+            ):
+                return False
+        return is_valid(arguments)
+
+    return accepts
 
 
 def _pointed_at(root: Schema, reference: str) -> Any:

@@ -10,8 +10,8 @@ from ravensport.model.exchange.encoding import as_json
 from ravensport.model.exchange.narrowing import Narrowing
 from ravensport.model.exchange.request import CallRefused, Plan
 from ravensport.model.manifest.arguments import ArgumentChecker
-from ravensport.model.manifest.forms import file_fields
-from ravensport.model.manifest.model import Manifest, Tool
+from ravensport.model.manifest.bodies import file_fields
+from ravensport.model.manifest.model import Manifest, ToolDefinition
 from ravensport.model.manifest.planner import Planner
 from ravensport.model.manifest.schemas import NO_ARGUMENTS, InputSchema, Schema, mirrored_arguments
 from ravensport.model.manifest.time_limit import need_time_for, within_limits
@@ -24,7 +24,7 @@ _COMPILE_COST = 5
 
 
 class ManifestTool:
-    def __init__(self, tool: Tool, manifest: Manifest | None = None) -> None:
+    def __init__(self, tool: ToolDefinition, manifest: Manifest | None = None) -> None:
         self._manifest = manifest
         self.tool = tool
         self.name = tool.name

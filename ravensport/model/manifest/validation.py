@@ -1,6 +1,8 @@
-"""JSON Schema validation that keeps to the call's time limit, whatever the schema and the value."""
+"""JSON Schema validation that keeps to the call's time limit, whatever the schema and the value.
 
-import json
+jsonschema is slow to load, so this is imported only once a quick check has not sufficed.
+"""
+
 import sys
 from collections.abc import Callable, Hashable, Iterator
 from fractions import Fraction
@@ -9,10 +11,17 @@ from typing import Any
 
 from jsonschema import Draft202012Validator, ValidationError
 from jsonschema.protocols import Validator
-from jsonschema.validators import extend
+from jsonschema.validators import extend, validator_for
 
 from ravensport.model.manifest.patterns import matches
-from ravensport.model.manifest.schemas import REFERENCES, InputSchema, Reference, Schema, subschemas, targets
+from ravensport.model.manifest.schemas import (
+    REFERENCES,
+    InputSchema,
+    Reference,
+    Schema,
+    targets,
+    undeclared,
+)
 from ravensport.model.manifest.time_limit import time_left
 
 Errors = Iterator[ValidationError]
@@ -20,70 +29,23 @@ Keyword = Callable[[Any, Any, Any, Schema], Errors]
 
 # Some of jsonschema is Rust, which panics where Python would raise RecursionError.
 _SPARE_FRAMES = 150
-_MAX_QUICK_LENGTH = 1000
-_ANNOTATIONS = {"title", "description", "default", "examples", "format", "deprecated", "$comment"}
-_PLAIN_ROOT = _ANNOTATIONS | {"type", "properties", "required", "additionalProperties"}
-_PLAIN_KEYWORDS = _ANNOTATIONS | {
-    "type",
-    "enum",
-    "const",
-    "anyOf",
-    "minimum",
-    "maximum",
-    "minLength",
-    "maxLength",
-}
 
 
-def quick_check(schema: InputSchema) -> Callable[[dict[str, Any]], bool]:
-    """Accepts the commonest call, a few right scalars, at once. Whatever else takes the full check.
-
-    jsonschema-rs cannot be stopped, so it is given no keyword that could take long, and no large value.
-    """
-    from jsonschema_rs import Draft202012Validator as QuickValidator  # Only a call needs it.
-
-    root = schema.root
-    if schema.dialect is not Draft202012Validator or not root.keys() <= _PLAIN_ROOT:
-        return lambda arguments: False
-    plain = {
-        name: member
-        for name, member in root.get("properties", {}).items()
-        if all(part.keys() <= _PLAIN_KEYWORDS for _, part in subschemas(member))
-    }
-    closed = {"properties": plain, "required": root.get("required", []), "additionalProperties": False}
-    is_valid = QuickValidator(json.loads(json.dumps(closed)), validate_formats=False).is_valid
-
-    def accepts(arguments: dict[str, Any]) -> bool:
-        for value in arguments.values():
-            kind = type(value)
-            if not (
-                (kind is str and len(value) <= _MAX_QUICK_LENGTH and value.isascii())
-                or (kind is int and abs(value) < 2**53)
-                or kind is bool
-            ):
-                return False
-        return is_valid(arguments)
-
-    return accepts
+def dialect_of(draft: str | None) -> Any:
+    return validator_for({"$schema": draft or ""}, default=Draft202012Validator)
 
 
 def validator_of(schema: InputSchema) -> Validator:
-    validator: Validator = _bounded(schema.dialect)(schema.root)
+    validator: Validator = _bounded(dialect_of(schema.draft))(schema.root)
     return validator
 
 
 @cache
-def meta_validator_of(dialect: Any) -> Validator:
+def meta_validator_of(draft: str | None) -> Validator:
     """What judges a schema of this draft."""
+    dialect = dialect_of(draft)
     validator: Validator = _bounded(dialect)(dialect.META_SCHEMA)
     return validator
-
-
-def undeclared(schema: Schema, value: dict[str, Any]) -> list[str]:
-    """The names that neither `properties` nor `patternProperties` covers."""
-    time_left()
-    declared, patterns = schema.get("properties", ()), schema.get("patternProperties", ())
-    return [name for name in value if name not in declared and not any(matches(p, name) for p in patterns)]
 
 
 def _type(validator: Any, types: str | list[str], value: Any, schema: Schema) -> Errors:

@@ -3,10 +3,6 @@
 import re
 from collections.abc import Iterator
 
-from cryptography.exceptions import UnsupportedAlgorithm
-from cryptography.hazmat.primitives.asymmetric.rsa import RSAPrivateKey
-from cryptography.hazmat.primitives.serialization import load_pem_private_key
-
 from ravensport.model.exchange.slots import may_name_a_credential, names_a_credential
 from ravensport.model.routes.credentials import GoogleServiceAccount, OAuth2, TokenCredential
 from ravensport.model.routes.target import full_url, is_loopback
@@ -78,6 +74,10 @@ def _account_faults(account: GoogleServiceAccount, allow_http: bool) -> Iterator
         yield "scopes", "Name at least one scope, such as https://www.googleapis.com/auth/drive.readonly."
     if account.secret is None:
         return
+    from cryptography.exceptions import UnsupportedAlgorithm
+    from cryptography.hazmat.primitives.asymmetric.rsa import RSAPrivateKey
+    from cryptography.hazmat.primitives.serialization import load_pem_private_key
+
     try:
         key = account.key_file
         private_key = load_pem_private_key(

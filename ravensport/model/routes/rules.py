@@ -7,7 +7,6 @@ from urllib.parse import parse_qsl
 from ravensport.model.documents.models import read_model
 from ravensport.model.exchange import slots
 from ravensport.model.exchange.encoding import CONTROL_CHARACTER, HEADER_NAME
-from ravensport.model.exchange.invisible import spelled_pieces
 from ravensport.model.problems import Location, Refused, Report
 from ravensport.model.routes.credentials import (
     Credential,
@@ -68,6 +67,8 @@ def check_spec_url(url: str, route: Route | None) -> None:
 
 def unseen_characters(credential: Credential) -> Iterator[tuple[str, str]]:
     """Each secret field that holds what nobody can see, which a copy or a pipe has most likely added."""
+    from ravensport.model.exchange.invisible import spelled_pieces
+
     if isinstance(credential, GoogleServiceAccount):
         return
     for field in credential.secret_fields:

@@ -12,6 +12,7 @@ from ravensport.model.access import ApprovalMode
 from ravensport.model.documents.models import Strict
 from ravensport.model.documents.text import decode
 from ravensport.model.manifest import reader
+from ravensport.model.manifest.summary import ToolRequest, calls_of
 from ravensport.model.problems import Problem
 from ravensport.server.admin_api.operation import FLAG, TEXT, AdminRequest, Operations, answer
 from ravensport.store.records import Owner
@@ -34,7 +35,7 @@ class BridgeSummary(BaseModel):
 
 class BridgeView(BridgeSummary):
     title: str | None
-    calls: list[reader.Call]
+    calls: list[ToolRequest]
 
 
 class BridgeList(BaseModel):
@@ -47,7 +48,7 @@ class ImportView(BaseModel):
     revision: int
     route: str
     moved_from: str | None = Field(description="The route that an existing bridge has left for `route`.")
-    calls: list[reader.Call]
+    calls: list[ToolRequest]
     problems: list[Problem]
 
 
@@ -85,7 +86,7 @@ async def get_bridge(request: AdminRequest) -> Response:
     """Show a bridge and every call that it can make."""
     bridge = request.bridge
     summary = _summary(request, bridge).model_dump()
-    view = BridgeView(**summary, title=bridge.manifest.title, calls=reader.calls_of(bridge.manifest))
+    view = BridgeView(**summary, title=bridge.manifest.title, calls=calls_of(bridge.manifest))
     return answer(view, version=bridge.record.version)
 
 

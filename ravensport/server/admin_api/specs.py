@@ -14,7 +14,7 @@ from ravensport.model.stored_spec import MAX_SPEC_BYTES, too_large
 from ravensport.server.admin_api.operation import FLAG, TEXT, TEXTS, AdminRequest, Operations, answer
 from ravensport.specs.convert.draft import Selection, convert_upload
 from ravensport.specs.subprocesses import in_process
-from ravensport.store import specs as stored
+from ravensport.store import state as stored
 from ravensport.store.records import Owner, SpecRecord
 
 operations = Operations()

@@ -4,7 +4,6 @@ from starlette.responses import Response
 
 from ravensport.gateway.calls.approvals import NOT_WAITING
 from ravensport.gateway.registry.errors import NotFound
-from ravensport.model.exchange.invisible import spelled_pieces
 from ravensport.model.problems import Refused
 from ravensport.server.console.pages import PageRequest, Pages, Section
 from ravensport.server.console.rendering import indented
@@ -24,6 +23,8 @@ async def list_waiting(request: PageRequest) -> Response:
 
 @pages.add("GET", "/approvals/{id}")
 async def show(request: PageRequest) -> Response:
+    from ravensport.model.exchange.invisible import spelled_pieces
+
     if not (found := await request.services.approvals.find(request.path["id"])):
         raise NotFound(NOT_WAITING)
     approval, held = found

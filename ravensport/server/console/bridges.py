@@ -8,8 +8,7 @@ from starlette.responses import Response
 from ravensport.gateway.registry import bridges
 from ravensport.model.access import ApprovalMode
 from ravensport.model.exchange.encoding import as_json
-from ravensport.model.manifest import reader
-from ravensport.model.manifest.tokens import estimate_tokens
+from ravensport.model.manifest.summary import calls_of, estimate_tokens
 from ravensport.model.problems import Refused
 from ravensport.server.console.diff import compare
 from ravensport.server.console.overview import SECTION
@@ -40,7 +39,7 @@ async def show(request: PageRequest) -> Response:
         bridge=bridge,
         listings=listings,
         tokens=estimate_tokens(as_json(listings)),
-        calls=reader.calls_of(bridge.manifest),
+        calls=calls_of(bridge.manifest),
     )
 
 

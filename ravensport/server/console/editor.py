@@ -13,7 +13,7 @@ from ravensport.gateway.registry.errors import Conflict, NotFound, Stale, find
 from ravensport.model.documents.text import decode
 from ravensport.model.manifest import reader
 from ravensport.model.manifest.model import MAX_MANIFEST_BYTES, MAX_TOOLS, Manifest
-from ravensport.model.manifest.tokens import listing_tokens
+from ravensport.model.manifest.summary import ToolRequest, calls_of, listing_tokens
 from ravensport.model.problems import Problem, Refused
 from ravensport.server.console.diff import compare
 from ravensport.server.console.pages import PageRequest, Pages, Section
@@ -52,7 +52,7 @@ class Findings:
     problems: list[Problem] = field(default_factory=list)
     manifest: Manifest | None = None
     """None if it has an error."""
-    calls: list[reader.Call] = field(default_factory=list)
+    calls: list[ToolRequest] = field(default_factory=list)
     explorer_tools: list[str] = field(default_factory=list)
     tokens: int = 0
     size: int = 0
@@ -177,5 +177,5 @@ def _describe(text: str, warnings: list[Problem], base_url: str) -> Findings:
     explorer = ExplorerOptions.of(manifest)
     more = explorer.tools if explorer else {}
     tokens = listing_tokens(manifest, (tool.listing for tool in more.values()))
-    calls = reader.calls_of(manifest, base_url)
+    calls = calls_of(manifest, base_url)
     return Findings(warnings, manifest, calls, list(more), tokens, len(text.encode()))

@@ -66,10 +66,12 @@ async def decide(request: PageRequest) -> Response:
 
 def _keys(request: PageRequest, new_key: str | None) -> Response:
     bridge = request.bridge
+    records = request.snapshot.keys_of(bridge.slug)[::-1]
     return request.page(
         "bridge_keys.html",
         bridge=bridge,
-        records=list(request.snapshot.keys_of(bridge.slug))[::-1],
+        records=records,
+        listing=request.listing_in_order([(key.name, key) for key in records]),
         new_key=new_key,
         clients=CLIENTS,
         lifetimes=_DAYS.items(),

@@ -92,12 +92,16 @@ class PageRequest(OperatorRequest):
         return int(value) or None if value.isdecimal() and len(value) < 7 else None
 
     def listing(self, by_name: Mapping[str, T]) -> Listing[T]:
+        return self.listing_in_order(sorted(by_name.items()))
+
+    def listing_in_order(self, named: Sequence[tuple[str, T]]) -> Listing[T]:
         search = self.query.get("q", "").strip()
-        names = sorted(name for name in by_name if search.lower() in name)
-        pages = math.ceil(len(names) / _LISTED) or 1
+        found = [entry for name, entry in named if search.lower() in name.lower()]
+        pages = math.ceil(len(found) / _LISTED) or 1
         page = min(self.number("page") or 1, pages)
-        shown = names[(page - 1) * _LISTED :][:_LISTED]
-        return Listing([by_name[name] for name in shown], search, page, pages, len(by_name) > _LISTED // 2)
+        return Listing(
+            found[(page - 1) * _LISTED :][:_LISTED], search, page, pages, len(named) > _LISTED // 2
+        )
 
     def link(self, **changes: object) -> str:
         """This page, with other values in its query."""

@@ -17,7 +17,7 @@ from ravensport.server.console.editor import LIMITS, SECTION, EditorDraft, open_
 from ravensport.server.console.pages import PageRequest, Pages
 from ravensport.specs.subprocesses import in_process
 from ravensport.store.records import SpecRecord
-from ravensport.store.specs import packed_content
+from ravensport.store.state import packed_content
 
 pages = Pages(SECTION)
 

@@ -8,7 +8,6 @@ from msgspec import Struct
 from ravensport.gateway.snapshot import LiveBridge, Principal
 from ravensport.model.exchange.request import CallRefused
 from ravensport.model.manifest.model import Skill
-from ravensport.model.manifest.prompts import fill_prompt
 from ravensport.model.tool import no_such
 from ravensport.server.mcp import protocol
 from ravensport.server.mcp.protocol import HANDSHAKE_VERSIONS, INVALID_PARAMS, MODERN, Message, RpcError
@@ -95,7 +94,7 @@ def _get_prompt(message: Message, bridge: LiveBridge, principal: Principal) -> J
     if (prompt := prompts.get(wanted.name)) is None:
         raise unknown("prompt", wanted.name, prompts)
     try:
-        filled = fill_prompt(prompt, wanted.arguments or {})
+        filled = prompt.filled(wanted.arguments or {})
     except CallRefused as refusal:
         raise RpcError(INVALID_PARAMS, str(refusal)) from None
     messages = [{"role": role, "content": {"type": "text", "text": text}} for role, text in filled]

@@ -12,7 +12,7 @@ from urllib.parse import unquote
 from ravensport.model.exchange import media, paths, slots
 from ravensport.model.exchange.encoding import as_text
 from ravensport.model.exchange.request import SAFE_METHODS
-from ravensport.model.manifest.model import Manifest, RequestTemplate, StyledValue, Tool
+from ravensport.model.manifest.model import Manifest, RequestTemplate, StyledValue, ToolDefinition
 from ravensport.model.manifest.planner import Planner
 from ravensport.model.manifest.schemas import InputSchema
 from ravensport.model.manifest.template import Template
@@ -42,7 +42,7 @@ class _Finding(NamedTuple):
 
 @dataclass(frozen=True)
 class _ToolRequest:
-    tool: Tool
+    tool: ToolDefinition
     schema: InputSchema
     variant: str | None
     request: RequestTemplate

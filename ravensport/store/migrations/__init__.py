@@ -1,4 +1,4 @@
-"""Alembic migrations. Alembic costs 12 MB, so a new or current store does without it."""
+"""Alembic migrations. Alembic is heavy, so a new or current store does without it."""
 
 from pathlib import Path
 

@@ -6,8 +6,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from ravensport.model.manifest.arguments import ArgumentChecker
-from ravensport.model.manifest.schemas import InputSchema
-from ravensport.model.manifest.validation import quick_check
+from ravensport.model.manifest.schemas import InputSchema, quick_check
 
 VALUES = st.sampled_from(
     ["", "a", "abc", "1", 0, 1, 5, -1, 10**400, 1.0, 2.5, math.inf, math.nan, True, None, [], {}]

@@ -7,7 +7,7 @@ from contextlib import closing
 
 import pytest
 
-from ravensport.model.manifest.tokens import estimate_tokens
+from ravensport.model.manifest.summary import estimate_tokens
 from tests.support.exploring import Explorer, bridge_explorer, small_spec
 from tests.support.gateway import LEGACY, Bridge, one_tool, run_command, unique
 from tests.support.upstream import running_upstream

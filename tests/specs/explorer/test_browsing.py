@@ -6,7 +6,7 @@ import re
 import pytest
 from jsonschema import Draft202012Validator
 
-from ravensport.model.manifest.tokens import estimate_tokens
+from ravensport.model.manifest.summary import estimate_tokens
 
 CALL = "endpoint path_params query headers as credentials fields max_items"
 ARGUMENTS = {

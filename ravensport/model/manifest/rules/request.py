@@ -1,21 +1,25 @@
-"""Rules for one request: its path, query, headers and body."""
+"""Rules for one request: its path, query, headers and body, and the placeholders in their text."""
 
 import re
 from collections.abc import Collection, Iterable
+from dataclasses import dataclass
 
 from ravensport.model.exchange import media, slots
 from ravensport.model.exchange.bodies import is_form
 from ravensport.model.exchange.encoding import CONTROL_CHARACTER, HEADER_NAME
 from ravensport.model.exchange.request import SAFE_METHODS
-from ravensport.model.manifest import markup
+from ravensport.model.manifest.bodies import (
+    field_schemas,
+    file_fields,
+    holds_values_as_text,
+)
 from ravensport.model.manifest.fields import needs_version_2
-from ravensport.model.manifest.forms import field_schemas, file_fields
 from ravensport.model.manifest.model import RequestTemplate, StyledValue
-from ravensport.model.manifest.rules.placeholders import TextRules
 from ravensport.model.manifest.schemas import InputSchema
 from ravensport.model.manifest.template import Template, walk
 from ravensport.model.problems import Location, Report, did_you_mean, shorten
 
+_NO_PLACEHOLDER = "A brace here is no placeholder, whose name has only letters, digits, _, - and dots."
 _PATH_FAULTS = {
     r"\A[A-Za-z][\w+.-]*://|\A//": "must not name a host: the route does. Keep what follows its base URL",
     r"\A(?!/)": "must start with /",
@@ -28,6 +32,40 @@ _CONTENT_TYPE = re.compile(r"[\w.+-]+/[\w.+-]+( *;[ -z|~]*)?", re.ASCII)
 _OTHER_CHARSET = re.compile(r'charset="?+(?!utf-?8\b)', re.IGNORECASE)
 _PROSE_TYPES = ("text/plain", "text/markdown", "text/x-markdown")
 _HOLDS_NO_CREDENTIAL = "A manifest holds no credential: remove it, and store it on the route."
+
+
+@dataclass(frozen=True)
+class TextRules:
+    version: int
+    declared: Collection[str] | None
+    """None where the declarations could not be read."""
+    home: str
+    """Where declarations belong."""
+    report: Report
+
+    def check(self, text: str, at: Location, *, is_path: bool = False) -> Template:
+        template = Template.parse(text)
+        if self.version < 2 and (template.has_stray_brace or template.has_doubled_brace):
+            cure = needs_version_2("Doubling a brace, {{ or }}, to send it as text")
+            self.report.error("bad-brace", at, f"{_NO_PLACEHOLDER} {cure}")
+            return template
+        if template.has_stray_brace:
+            self.report.error(
+                "bad-brace", at, f"{_NO_PLACEHOLDER} To send it as text, double it: {{{{ or }}}}."
+            )
+            return template
+        for found in dict.fromkeys(template.placeholders):
+            if found.keeps_slashes and not is_path:
+                self.report.error(
+                    "bad-brace", at, f"Only a path takes {{+name}}. Write {{{shorten(found.name)}}}."
+                )
+            elif found.keeps_slashes and self.version < 2:
+                self.report.error("needs-version-2", at, needs_version_2(f"{{+{shorten(found.name)}}}"))
+            if self.declared is not None and found.name not in self.declared:
+                hint = did_you_mean(found.name, self.declared) or f" Declare it in {self.home}."
+                message = f"{{{shorten(found.name)}}} is no declared argument.{hint}"
+                self.report.error("undeclared-placeholder", at, message)
+        return template
 
 
 class RequestRules:
@@ -190,7 +228,7 @@ class RequestRules:
             )
         elif media.is_markup(content_type) and not text:
             self._error("body-type", ("contentType",), "An XML body must be written as a string in 'body'.")
-        elif media.is_markup(content_type) and text and not markup.holds_values_as_text(text):
+        elif media.is_markup(content_type) and text and not holds_values_as_text(text):
             message = (
                 "A placeholder in XML belongs in an element's text or a quoted attribute,"
                 " where it is escaped. Move it out of the tag, comment or CDATA section."

@@ -3,7 +3,7 @@
 import json
 import math
 import re
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from typing import Any
 
 from ravensport.model.documents.jsonc import MAX_DEPTH
@@ -14,18 +14,39 @@ from ravensport.model.manifest.schemas import (
     REFERENCES,
     InputSchema,
     Schema,
-    dialect_of,
+    draft_of,
     mirrored_arguments,
     subschemas,
     targets,
+    type_of,
     without_subschemas,
 )
-from ravensport.model.manifest.validation import meta_validator_of
 from ravensport.model.problems import Location, Report, listing, shorten
 
 _PORTABLE_PROPERTY = re.compile(r"[a-zA-Z0-9_.-]{1,64}")
 
 Fault = tuple[str, Location, str]
+
+
+def _are_names(value: Any) -> bool:
+    return type(value) is list and all(type(name) is str for name in value) and len(set(value)) == len(value)
+
+
+# Values that 2020-12 surely allows, once subschemas are hollowed out. The rest goes to jsonschema.
+_PLAIN: dict[str, Callable[[Any], bool]] = {
+    **dict.fromkeys(("title", "description", "format", "pattern"), lambda value: type(value) is str),
+    **dict.fromkeys(("default", "const"), lambda value: True),
+    **dict.fromkeys(("enum", "examples"), lambda value: type(value) is list),
+    **dict.fromkeys(("minimum", "maximum"), lambda value: type_of(value) in ("integer", "number")),
+    **dict.fromkeys(
+        ("minLength", "maxLength", "minItems", "maxItems"), lambda value: type(value) is int and value >= 0
+    ),
+    **dict.fromkeys(("items", "additionalProperties"), lambda value: value == {} or type(value) is bool),
+    **dict.fromkeys(COMBINATORS, lambda value: value == [{}]),
+    "properties": lambda value: value == {},
+    "required": _are_names,
+    "type": lambda value: type(value) is str and value in ALL_TYPES,
+}
 
 
 def check_schema(written: Schema | None, at: Location, report: Report) -> InputSchema | None:
@@ -51,19 +72,23 @@ def _syntax_faults(schema: Schema) -> list[Fault]:
         faults[("type",)] = (
             'An inputSchema must have "type": "object". Leave it out for a tool without arguments.'
         )
-    dialect = dialect_of(schema)
+    draft = draft_of(schema)
     judged: dict[str, list[tuple[Location, str]]] = {}
     for at, part in subschemas(schema):
         own = without_subschemas(part)
+        if not draft and all(name in _PLAIN and _PLAIN[name](value) for name, value in own.items()):
+            continue
         if (key := json.dumps(own)) not in judged:
-            judged[key] = list(_breaches(own, dialect))
+            judged[key] = list(_breaches(own, draft))
         for where, reason in judged[key]:
             faults.setdefault((*at, *where), f"This is not valid JSON Schema: {reason}.")
     return [("bad-schema", where, message) for where, message in faults.items()]
 
 
-def _breaches(part: Schema, dialect: Any) -> Iterator[tuple[Location, str]]:
-    for error in meta_validator_of(dialect).iter_errors(part):
+def _breaches(part: Schema, draft: str | None) -> Iterator[tuple[Location, str]]:
+    from ravensport.model.manifest.validation import meta_validator_of
+
+    for error in meta_validator_of(draft).iter_errors(part):
         where = tuple(error.absolute_path)
         keyword = str(where[0]) if where else ""
         if keyword == "required" and isinstance(error.instance, bool):
@@ -93,6 +118,8 @@ def _reference_faults(written: Schema, schema: InputSchema) -> list[Fault]:
     ]
     if not references:
         return []
+    from ravensport.model.manifest.validation import dialect_of
+
     identities = {id(part) for _, part in parts}
     message = "A $ref must point to a schema inside this inputSchema, such as #/$defs/name."
     faults: list[Fault] = [
@@ -100,7 +127,7 @@ def _reference_faults(written: Schema, schema: InputSchema) -> list[Fault]:
         for where, part, keyword in references
         if id(part[keyword].target) not in identities and not isinstance(part[keyword].target, bool)
     ]
-    id_keyword = "id" if "id" in schema.dialect.META_SCHEMA else "$id"
+    id_keyword = "id" if "id" in dialect_of(schema.draft).META_SCHEMA else "$id"
     message = f"An inner {id_keyword} changes what a $ref means. Remove it."
     faults += (
         ("bad-ref", (*where, id_keyword), message)

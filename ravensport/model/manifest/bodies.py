@@ -1,6 +1,7 @@
-"""An object as a URL-encoded or multipart form."""
+"""Arguments in a body that is not JSON: a URL-encoded or multipart form, XML or HTML."""
 
 import base64
+import html
 import mimetypes
 import re
 from collections.abc import Callable, Iterable, Iterator, Mapping
@@ -23,6 +24,15 @@ from ravensport.model.problems import shorten
 _FIELD_OVERHEAD = 90
 
 Counter = Callable[[int], None]
+ILLEGAL_IN_MARKUP = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\ufffe\uffff]")
+
+_VALUE = "\0"
+_MARKUP = re.compile(
+    r"<!--.*?(?:-->|\Z)|<!\[CDATA\[.*?(?:\]\]>|\Z)|<\?.*?(?:\?>|\Z)|<![^>]*+|&[\w#]*+\0"
+    r"""|(?P<tag><(?:[^>"']++|"[^"]*+"?|'[^']*+'?)*+)""",
+    re.DOTALL,
+)
+_QUOTED = re.compile("\"[^\"]*+\"|'[^']*+'")
 
 
 @dataclass(frozen=True, slots=True)
@@ -145,3 +155,16 @@ def _type_of_file(filename: str) -> str:
 def _known_types() -> mimetypes.MimeTypes:
     """Python's own table and not the host's, so that a call is the same everywhere."""
     return mimetypes.MimeTypes()
+
+
+def escape_markup(text: str) -> str:
+    # A parser would turn these into spaces in an attribute, and drop a CR anywhere.
+    return html.escape(text).replace("\r", "&#13;").replace("\n", "&#10;").replace("\t", "&#9;")
+
+
+def holds_values_as_text(template: Template) -> bool:
+    """Whether each placeholder is in an element's text or a quoted attribute, where escaping works."""
+    return not any(
+        _VALUE in (_QUOTED.sub("", found[0]) if found["tag"] else found[0])
+        for found in _MARKUP.finditer(template.fill(lambda found: _VALUE))
+    )

@@ -1,7 +1,8 @@
-"""About how many tokens a text costs a model, without a tokenizer's megabytes of vocabulary."""
+"""What people are told of a manifest: the requests that it can make, and what it costs in tokens."""
 
 import re
 from collections.abc import Iterable
+from dataclasses import dataclass
 from typing import Any
 
 from ravensport.model.exchange.encoding import as_json
@@ -14,7 +15,26 @@ _PIECE = re.compile(
 )
 
 
+@dataclass(frozen=True, slots=True)
+class ToolRequest:
+    """One request that a manifest can make."""
+
+    tool: str
+    variant: str | None
+    method: str
+    path: str
+
+
+def calls_of(manifest: Manifest, base_url: str = "") -> list[ToolRequest]:
+    return [
+        ToolRequest(tool.name, variant, request.method, base_url.rstrip("/") + request.path)
+        for tool in manifest.tools
+        for variant, _, request in tool.requests()
+    ]
+
+
 def estimate_tokens(text: str) -> int:
+    """Without a tokenizer's vocabulary, which is large."""
     return len(_PIECE.findall(text))
 
 

@@ -1,0 +1,45 @@
+import json
+import weakref
+
+import pytest
+
+from ravensport.gateway import snapshot
+from ravensport.model.access import Scopes
+from ravensport.model.routes.model import Route
+from ravensport.store.records import BridgeRecord, RouteRecord, pack_text
+from tests.support.access import NOTES, SECRET
+
+
+@pytest.fixture(autouse=True)
+def small_cache(monkeypatch):
+    monkeypatch.setattr(snapshot, "CACHE", snapshot.Cache(1_000_000))
+
+
+def new_bridge():
+    return snapshot.LiveBridge(BridgeRecord("b", "r", 1, True, "api", pack_text(json.dumps(NOTES).encode())))
+
+
+def test_a_bridge_makes_room_for_others_and_still_serves():
+    first = new_bridge()
+    names, manifest = list(first.tools), weakref.ref(first.manifest)
+    assert first.manifest is manifest()
+    assert all(new_bridge().tools for _ in range(60))
+    assert manifest() is None
+    assert list(first.tools) == names
+
+
+def test_what_keys_see_is_bounded_too():
+    bridge = new_bridge()
+    earliest = weakref.ref(bridge.tools_for(Scopes(read_only=True)))
+    assert bridge.tools_for(Scopes(read_only=True)) is earliest()
+    for number in range(500):
+        assert list(bridge.tools_for(Scopes(tools=["add_*", f"t{number}"])).by_name) == ["add_note"]
+    assert earliest() is None
+
+
+def test_a_redactor_makes_room_for_others_and_still_redacts():
+    table = {"base_url": "https://example.com", "credentials": [{"kind": "bearer", "secret": SECRET}]}
+    routes = [snapshot.LiveRoute(RouteRecord("r", Route.model_validate(table), "api")) for _ in range(10)]
+    earliest = weakref.ref(routes[0].target.redactor)
+    assert {route.target.redactor.redact(SECRET) for route in routes * 2} == {"[redacted]"}
+    assert earliest() is None
