@@ -9,6 +9,7 @@ from dataclasses import dataclass, field
 from ravensport.gateway.admin_token import AdminToken
 from ravensport.gateway.calls.approvals import Approvals
 from ravensport.gateway.calls.gate import Gateway
+from ravensport.gateway.calls.results import Workshop
 from ravensport.gateway.config.plan import owned_by_file
 from ravensport.gateway.config.sync import ConfigSync
 from ravensport.gateway.registry.spec_library import StoredSpecs
@@ -23,6 +24,7 @@ from ravensport.runtime.settings import Settings
 from ravensport.store.approvals import ApprovalStore
 from ravensport.store.call_log import CallLog
 from ravensport.store.encrypted import EncryptedValues
+from ravensport.store.kept_results import KeptResults
 from ravensport.store.opening import open_store
 from ravensport.store.rate_limits import RateLimits
 from ravensport.upstream.sender import Sender
@@ -65,6 +67,7 @@ async def running_services(settings: Settings) -> AsyncIterator[Services]:
             )
         call_log = CallLog(database, max_rows=settings.call_log_rows, max_days=settings.call_log_days)
         encrypted = EncryptedValues(database, vault)
+        kept_results = KeptResults(database, vault)
         keeper = TokenKeeper(state, sender, metrics.count_renewal)
         specs = StoredSpecs(state, SpecFetcher(sender, keeper), settings.spec_ttl_s)
         connector = Connector(state, sender, encrypted, keeper)
@@ -75,6 +78,7 @@ async def running_services(settings: Settings) -> AsyncIterator[Services]:
             call_log,
             specs,
             encrypted,
+            Workshop(kept_results),
             keeper,
             RateLimits(database),
             approvals,
@@ -91,6 +95,7 @@ async def running_services(settings: Settings) -> AsyncIterator[Services]:
                 call_log.keep_flushing,
                 specs.keep_fresh,
                 encrypted.keep_expiring,
+                kept_results.keep_expiring,
             ),
         ):
             yield Services(

@@ -17,6 +17,7 @@ from ravensport.model.exchange.request import CallRefused
 from ravensport.model.manifest.model import EXPLORER_TOOLS, Manifest
 from ravensport.model.manifest.reader import load
 from ravensport.model.manifest.tools import ManifestTool
+from ravensport.model.result_reader import ResultReader
 from ravensport.model.routes.credentials import TokenCredential
 from ravensport.model.routes.target import Target
 from ravensport.model.routes.tokens import ConnectionState, RouteTokens, binding_of, state_of
@@ -137,6 +138,7 @@ class _Compiled:
         self.called: set[str] = set()
         self.toolsets: dict[Scopes, Toolset] = {}
         self._own = _with_listings(ManifestTool(tool, manifest) for tool in manifest.tools)
+        self._reader = _with_listings([ResultReader(manifest.reader_name)])
         self._explorers: dict[bool, list[tuple[AnyTool, Raw]]] = {}
         self.size = (
             _TOOL_BYTES * (len(manifest.tools) + (len(EXPLORER_TOOLS) if manifest.explorer else 1))
@@ -151,6 +153,8 @@ class _Compiled:
             for tool, entry in offered
             if scopes.allows(tool.name, is_read_only=tool.is_read_only)
         ]
+        # Whatever its scopes, a key can read on in what it was given.
+        allowed += self._reader * any(tool.has_budget for tool, _ in allowed)
         by_name = {tool.name: tool for tool, _ in allowed}
         explores = self.manifest.explorer and not EXPLORER_TOOLS.isdisjoint(by_name)
         guidance = (INSTRUCTIONS if explores else None, self.manifest.instructions)

@@ -38,6 +38,9 @@ class Refused(Exception):
         super().__init__(next(problem.message for problem in problems if problem.severity == "error"))
         self.problems = list(problems)
 
+    def __reduce__(self) -> tuple[type["Refused"], tuple[object]]:
+        return Refused, (self.problems,)
+
     @classmethod
     def because(cls, code: str, message: str, line: int | None = None) -> "Refused":
         return cls([Problem("error", code, "", line, message)])

@@ -7,21 +7,33 @@ from msgspec import Struct
 
 from ravensport.model.exchange.answer import Answer
 from ravensport.model.exchange.request import Plan
-from ravensport.model.exchange.results import Result, render
 from ravensport.model.problems import did_you_mean, shorten
+from ravensport.model.results.layout import body_and_notes
+from ravensport.model.results.pipeline import Layout
+from ravensport.model.results.result import Result
+from ravensport.model.results.shaping import AS_IT_COMES, Shaping
 from ravensport.model.routes.target import Target
 
 
 class Outgoing(Struct, frozen=True):
-    """A request that a tool needs sent."""
+    """A request that a tool needs sent, and what is to become of its answer."""
 
     plan: Plan
     target: Target
     is_read_only: bool
     is_destructive: bool
-    render: Callable[[Plan, Answer], Result] = render
+    shaping: Shaping = AS_IT_COMES
+    layout: Layout = body_and_notes
+    """It must pickle: a large answer is shaped in another process."""
     afterwards: Callable[[Answer | None], Awaitable[None]] | None = None
     """Called once the request may have reached the API, with its answer if one came."""
+
+
+class Reading(Struct, frozen=True):
+    """A kept result that a tool needs read."""
+
+    result_id: str
+    read: Callable[[bytes], Result]
 
 
 class Host(Protocol):
@@ -37,6 +49,9 @@ AnyHost = TypeVar("AnyHost", contravariant=True)
 class Tool(Protocol[AnyHost]):
     name: str
     is_read_only: bool
+    has_budget: bool = False
+    """Whether its result may be cut, so that its caller needs the tool that reads on."""
+    counts_against_rate: bool = True
 
     @property
     def listing(self) -> dict[str, Any]:
@@ -45,9 +60,10 @@ class Tool(Protocol[AnyHost]):
     @property
     def mirrored(self) -> Mapping[str, tuple[str, ...]]:
         """By a header's name, the path of the argument that clients repeat in it."""
+        return {}
 
-    async def prepare(self, arguments: dict[str, Any], host: AnyHost) -> Result | Outgoing:
-        """Check the arguments, and answer or plan a request. Raises `CallRefused`."""
+    async def prepare(self, arguments: dict[str, Any], host: AnyHost) -> Result | Outgoing | Reading:
+        """Check the arguments, and answer, or say what is needed for that. Raises `CallRefused`."""
 
 
 def no_such(kind: str, name: str, known: Iterable[str]) -> str:

@@ -108,6 +108,8 @@ async def _batches(source: Database) -> AsyncGenerator[tuple[Table, list[dict[st
                 f"{source.file} is in an older format. Run `ravensport serve` on it once, then copy it."
             )
         for table in tables.metadata.sorted_tables:
+            if table in (tables.kept_results, tables.kept_contents):
+                continue
             # Not as a context manager, which would swallow this generator's early close.
             result = await connection.stream(select(table))
             async for rows in result.mappings().partitions(_BATCH_ROWS.get(table, 1000)):

@@ -155,3 +155,22 @@ calls = Table(
     Index("ix_calls_time", "time"),
     Index("ix_calls_bridge_time", "bridge", "time"),
 )
+
+# Results that were over their budget. They last minutes, so nothing copies or re-encrypts them.
+kept_results = Table(
+    "kept_results",
+    metadata,
+    Column("id", String(32), primary_key=True),
+    Column("owner", String(128), nullable=False),
+    Column("size", Integer, nullable=False),
+    Column("expires_at", Double, nullable=False),
+    Index("ix_kept_results_owner", "owner", "expires_at", "size"),
+)
+
+# Apart, since SQLite rewrites a whole row to change its expiry.
+kept_contents = Table(
+    "kept_contents",
+    metadata,
+    Column("id", String(32), ForeignKey("kept_results.id", ondelete="CASCADE"), primary_key=True),
+    Column("sealed", LargeBinary, nullable=False),
+)

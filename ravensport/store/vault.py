@@ -30,12 +30,18 @@ class Vault:
         return hmac.digest(self._fingerprint_key, content, "sha256").hex()
 
     def seal(self, label: str, value: Any) -> bytes:
-        """The label is authenticated, so that a sealed value is of no use under another."""
-        nonce = os.urandom(_NONCE_END - 1)
-        return _FORMAT + nonce + self._cipher.encrypt(nonce, json.dumps(value).encode(), label.encode())
+        return self.encrypt(label, json.dumps(value).encode())
 
     def unseal(self, label: str, sealed: bytes) -> Any:
+        return json.loads(self.decrypt(label, sealed))
+
+    def encrypt(self, label: str, content: bytes) -> bytes:
+        """The label is authenticated, so that a sealed value is of no use under another."""
+        nonce = os.urandom(_NONCE_END - 1)
+        return _FORMAT + nonce + self._cipher.encrypt(nonce, content, label.encode())
+
+    def decrypt(self, label: str, sealed: bytes) -> bytes:
         try:
-            return json.loads(self._cipher.decrypt(sealed[1:_NONCE_END], sealed[_NONCE_END:], label.encode()))
+            return self._cipher.decrypt(sealed[1:_NONCE_END], memoryview(sealed)[_NONCE_END:], label.encode())
         except InvalidTag:
             raise WrongKey from None

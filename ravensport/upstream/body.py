@@ -1,14 +1,23 @@
 """Reads the start of a body. aiohttp's own decompression takes half a gzip stream for a whole one."""
 
+import asyncio
+import time
 import zlib
+from collections.abc import AsyncGenerator, Mapping
+from contextlib import aclosing
 
 import aiohttp
+
+from ravensport.model.exchange import media
+from ravensport.model.exchange.answer import MAX_BODY_BYTES, Intake
 
 ACCEPTED_ENCODINGS = "gzip, deflate"
 
 _INFLATED = frozenset({"gzip", "x-gzip", "deflate"})
 _UNREADABLE = frozenset({"br", "zstd", "compress", "x-compress"})
 _PIECE_BYTES = 16 * 1024
+_INFLATED_BYTES = 256 * 1024
+_BETWEEN_EVENTS = (b"\n\n", b"\r\n\r\n", b"\r\r")
 _PADDING = b"\x00\t\r\n "
 
 
@@ -16,31 +25,60 @@ class UnreadableEncoding(aiohttp.ClientError):
     pass
 
 
-async def read_body(content: aiohttp.StreamReader, content_encoding: str, limit: int) -> bytes:
-    """At most `limit` bytes, decompressed."""
-    declared = content_encoding.lower().replace(",", " ").split()
+async def read_body(
+    content: aiohttp.StreamReader, headers: Mapping[str, str], intake: Intake, deadline: float
+) -> tuple[bytes, float | None]:
+    """The start of the body, decompressed; and the seconds after which an event stream was left open."""
+    if content.is_eof() and "content-encoding" not in headers:
+        return b"" if content.at_eof() else content.read_nowait(intake.limit), None
+    body, make_room = bytearray(), intake.make_room
+    is_stream = media.essence(headers.get("content-type", "")) == media.EVENTS
+    # Ahead of the deadline, which would lose the events.
+    seconds = min(intake.stream_seconds, (deadline - time.monotonic()) * 0.9) if is_stream else None
+    try:
+        async with asyncio.timeout(seconds), aclosing(_pieces(content, headers)) as pieces:
+            async for piece in pieces:
+                body += piece
+                if len(body) >= intake.limit:
+                    break
+                if make_room and len(body) > MAX_BODY_BYTES:
+                    await make_room((deadline - time.monotonic()) / 2)
+                    make_room = None
+    except TimeoutError:
+        if seconds is None:
+            raise
+        # Half an event could hold half a secret.
+        return bytes(body[: _end_of_events(body)]), round(seconds, 1)
+    del body[intake.limit :]
+    return bytes(body), None
+
+
+def _end_of_events(body: bytearray) -> int:
+    ends = (found + len(gap) for gap in _BETWEEN_EVENTS if (found := body.rfind(gap)) >= 0)
+    return max(ends, default=0)
+
+
+async def _pieces(content: aiohttp.StreamReader, headers: Mapping[str, str]) -> AsyncGenerator[bytes, None]:
+    declared = headers.get("content-encoding", "").lower().replace(",", " ").split()
     # Some servers put a charset or "none" in this header.
     encodings = [name for name in declared if name in _INFLATED or name in _UNREADABLE]
     if not encodings:
-        if content.is_eof():
-            return b"" if content.at_eof() else content.read_nowait(limit)
-        body = bytearray()
-        while len(body) < limit and (piece := await content.read(limit - len(body))):
-            body += piece
-        return bytes(body)
-    if (len(encodings) > 1 or encodings[0] in _UNREADABLE) and await content.read(1):
+        while piece := await content.readany():
+            yield piece
+    elif (len(encodings) > 1 or encodings[0] in _UNREADABLE) and await content.read(1):
         raise UnreadableEncoding
-    try:
-        return await _inflate(content, encodings[0], limit)
-    except zlib.error:
-        raise aiohttp.ClientPayloadError from None
+    else:
+        try:
+            async for piece in _inflated(content, encodings[0]):
+                yield piece
+        except zlib.error:
+            raise aiohttp.ClientPayloadError from None
 
 
-async def _inflate(content: aiohttp.StreamReader, encoding: str, limit: int) -> bytes:
-    body = bytearray()
+async def _inflated(content: aiohttp.StreamReader, encoding: str) -> AsyncGenerator[bytes, None]:
     inflater = None
     piece = signature = b""
-    while len(body) < limit and (piece := piece or await content.read(_PIECE_BYTES)):
+    while piece := piece or await content.read(_PIECE_BYTES):
         if inflater is None:
             bits = _window_bits(encoding, piece)
             inflater = zlib.decompressobj(bits)
@@ -53,11 +91,16 @@ async def _inflate(content: aiohttp.StreamReader, encoding: str, limit: int) -> 
             if not piece.startswith(signature):
                 break
             inflater = zlib.decompressobj(bits)
-        body += inflater.decompress(piece, limit - len(body))
+        while (
+            len(inflated := inflater.decompress(piece, _INFLATED_BYTES)) == _INFLATED_BYTES
+            and not inflater.eof
+        ):
+            yield inflated
+            piece = inflater.unconsumed_tail
+        yield inflated
         piece = inflater.unused_data
-    if inflater and not inflater.eof and len(body) < limit:
+    if inflater and not inflater.eof:
         raise aiohttp.ClientPayloadError
-    return bytes(body)
 
 
 def _window_bits(encoding: str, start: bytes) -> int:

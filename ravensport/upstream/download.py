@@ -10,7 +10,7 @@ from urllib.parse import quote, urljoin, urlsplit
 from yarl import URL
 
 from ravensport.model.documents.text import decode
-from ravensport.model.exchange.answer import Answer, NoAnswer
+from ravensport.model.exchange.answer import Answer, Intake, NoAnswer
 from ravensport.model.exchange.redaction import Redactor
 from ravensport.model.exchange.request import CallRefused, Request
 from ravensport.model.problems import Refused
@@ -21,7 +21,7 @@ _MAX_REDIRECTS = 5
 _ACCEPT = ("Accept", "application/json, application/yaml;q=0.9, */*;q=0.5")
 
 
-Send = Callable[[Request, Target, int, float], Awaitable[Answer]]
+Send = Callable[[Request, Target, Intake, float], Awaitable[Answer]]
 
 
 @dataclass(frozen=True, slots=True)
@@ -64,7 +64,7 @@ async def download_spec(
             target = replace(own, prefix="", timeout_s=seconds)
         try:
             answer = await send(
-                Request("GET", url.raw_path_qs, (), headers), target, MAX_SPEC_BYTES + 1, deadline
+                Request("GET", url.raw_path_qs, (), headers), target, Intake(MAX_SPEC_BYTES + 1), deadline
             )
         except (NoAnswer, CallRefused) as failure:
             raise _failed(redactor.redact(str(failure))) from None

@@ -16,7 +16,7 @@ from urllib.parse import parse_qsl
 from yarl import URL
 
 from ravensport.model.exchange import media
-from ravensport.model.exchange.answer import MAX_BODY_BYTES, Answer, NoAnswer
+from ravensport.model.exchange.answer import MAX_BODY_BYTES, Answer, Intake, NoAnswer
 from ravensport.model.exchange.bodies import RawBody
 from ravensport.model.exchange.redaction import Secret
 from ravensport.model.exchange.request import Request
@@ -228,7 +228,7 @@ class Provider:
         provider = Target(origin_of(url), seconds, extra_ca=self._route.ca_pem)
         request = Request(method, url.raw_path_qs, (), (("Accept", media.JSON), *headers), body)
         try:
-            return await self._sender.send(request, provider, MAX_BODY_BYTES, fresh=True)
+            return await self._sender.send(request, provider, Intake(MAX_BODY_BYTES), fresh=True)
         except NoAnswer as failure:
             raise ProviderError(str(failure)) from None
 

@@ -3,6 +3,7 @@
 import asyncio
 import ipaddress
 import socket
+import time
 from collections.abc import Callable
 from typing import Any
 
@@ -11,6 +12,7 @@ from aiohttp.abc import AbstractResolver
 from yarl import URL
 
 from ravensport import __version__
+from ravensport.model.exchange.answer import Intake
 from ravensport.upstream.body import read_body
 from ravensport.upstream.network import tls_context
 
@@ -79,9 +81,8 @@ async def _content(response: aiohttp.ClientResponse) -> bytes:
     try:
         if response.status != 200:
             raise NotFetched(f"its address answered HTTP {response.status}, and no redirect is followed")
-        return await read_body(
-            response.content, response.headers.get("content-encoding", ""), MAX_DOCUMENT_BYTES + 1
-        )
+        intake, deadline = Intake(MAX_DOCUMENT_BYTES + 1), time.monotonic() + MAX_SECONDS
+        return (await read_body(response.content, response.headers, intake, deadline))[0]
     finally:
         # A polite TLS close would let the stranger keep the socket open past the time limit.
         if response.connection and response.connection.transport:

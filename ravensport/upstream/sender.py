@@ -16,7 +16,7 @@ from aiohttp.http import HttpProcessingError, RawResponseMessage, StreamWriter
 from yarl import URL
 
 from ravensport import __version__
-from ravensport.model.exchange.answer import Answer, NoAnswer
+from ravensport.model.exchange.answer import Answer, Intake, NoAnswer
 from ravensport.model.exchange.request import Request
 from ravensport.model.routes.target import Target
 from ravensport.upstream.body import ACCEPTED_ENCODINGS, read_body
@@ -45,13 +45,13 @@ class Sender:
         self,
         request: Request,
         target: Target,
-        limit: int,
+        intake: Intake,
         deadline: float | None = None,
         admit: Callable[[], None] | None = None,
         *,
         fresh: bool = False,
     ) -> Answer:
-        """The answer, with at most `limit` bytes of its body; or `NoAnswer`.
+        """The answer, with as much of its body as is to be read; or `NoAnswer`.
 
         `admit` can refuse the request just before it leaves.
         `fresh` takes a connection that cannot be stale.
@@ -75,12 +75,13 @@ class Sender:
                     message, content = await protocol.read()
                     head = message if message.code >= 200 or message.code == 101 else None
                 headers = _headers_of(head)
-                body = await read_body(content, headers.get("content-encoding", ""), limit)
+                body, open_after = await read_body(content, headers, intake, deadline)
             # An API may answer before it has taken the whole request.
             if content.at_eof() and protocol.transport and not protocol.transport.get_write_buffer_size():
                 connection.release()
             reason = (head.reason or "").encode(errors="replace").decode()
-            return Answer(head.code, reason, headers, body, target.redactor, time.monotonic() - started)
+            seconds = time.monotonic() - started
+            return Answer(head.code, reason, headers, body, target.redactor, seconds, None, open_after)
         except _FAILURES as error:
             if not (is_reused and head is None and isinstance(error, _DROPPED) and not request.is_write):
                 sent, status, seconds = connection is not None, head and head.code, time.monotonic() - started
@@ -95,7 +96,7 @@ class Sender:
             if connection:
                 connection.close()
         # The connection had gone stale, and its neighbours in the pool probably have too.
-        return await self.send(request, target, limit, deadline, admit, fresh=True)
+        return await self.send(request, target, intake, deadline, admit, fresh=True)
 
 
 def _endpoint(origin: URL, ca_pem: str | None, extra_ca: str | None) -> aiohttp.ClientRequest:

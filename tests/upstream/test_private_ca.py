@@ -9,7 +9,7 @@ from datetime import UTC, datetime
 import pytest
 import trustme
 
-from ravensport.model.exchange.answer import NoAnswer
+from ravensport.model.exchange.answer import Intake, NoAnswer
 from ravensport.model.exchange.request import Request
 from ravensport.model.routes.model import Route
 from ravensport.upstream.network import tls_context
@@ -24,7 +24,9 @@ def status_from(serve, ca_pem=None, extra_ca=None):
     async def send(url):
         sender, route = Sender(), Route(base_url=url, ca_pem=ca_pem)
         try:
-            return await sender.send(Request("GET", "/"), replace(route.target, extra_ca=extra_ca), 100)
+            return await sender.send(
+                Request("GET", "/"), replace(route.target, extra_ca=extra_ca), Intake(100)
+            )
         finally:
             await sender.aclose()
 

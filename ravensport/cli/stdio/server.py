@@ -6,6 +6,7 @@ from contextlib import AbstractContextManager, aclosing, nullcontext, suppress
 from typing import Any
 
 import mcp_types as types
+from mcp.server.context import ServerRequestContext
 from mcp.server.lowlevel import Server
 from mcp.server.stdio import stdio_server
 from mcp.shared.exceptions import MCPError
@@ -13,12 +14,16 @@ from mcp.shared.exceptions import MCPError
 from ravensport import __version__
 from ravensport.cli.stdio.host import EnvironmentHost
 from ravensport.cli.stdio.settings import ExplorerSettings
+from ravensport.cli.stdio.shelf import MemoryShelf
+from ravensport.gateway.calls.results import CallResults, Workshop
 from ravensport.gateway.calls.run import Call, run_tool
-from ravensport.model.exchange.answer import Answer
+from ravensport.gateway.processes import collect_rarely
+from ravensport.model.exchange.answer import Answer, Intake
 from ravensport.model.exchange.redaction import Redactor
-from ravensport.model.tool import Outgoing, no_such
-from ravensport.specs.explorer.tools import INSTRUCTIONS
-from ravensport.specs.subprocesses import collect_rarely
+from ravensport.model.result_reader import ResultReader
+from ravensport.model.results.shaping import READER
+from ravensport.model.tool import Outgoing, Tool, no_such
+from ravensport.specs.explorer.tools import INSTRUCTIONS, ExplorerHost
 from ravensport.upstream.sender import Sender
 
 
@@ -30,22 +35,22 @@ def serve_stdio(settings: ExplorerSettings) -> None:
 
 
 async def _serve(settings: ExplorerSettings) -> None:
-    tools = settings.options.tools
+    tools: dict[str, Tool[ExplorerHost]] = {**settings.options.tools, READER: ResultReader(READER)}
     listing = [tool.listing for tool in tools.values()]
     async with aclosing(Sender()) as sender:
         host = EnvironmentHost(settings, sender)
         host.cache.start()
+        workshop = Workshop(MemoryShelf())
 
         async def list_tools(context: object, params: object) -> Any:
             return {"tools": listing, "resultType": "complete", "ttlMs": 0, "cacheScope": "private"}
 
-        async def call_tool(context: object, params: types.CallToolRequestParams) -> Any:
+        async def call_tool(context: ServerRequestContext[Any], params: types.CallToolRequestParams) -> Any:
             if params.name not in tools:
                 raise MCPError(types.INVALID_PARAMS, no_such("tool", params.name, tools))
-            call = await run_tool(
-                tools[params.name], params.arguments or {}, host, _OpenGate(sender, host.redactor)
-            )
-            return call.result.as_mcp() | {"resultType": "complete"}
+            gate, results = _OpenGate(sender, host.redactor), CallResults(workshop, "")
+            call = await run_tool(tools[params.name], params.arguments or {}, host, gate, results)
+            return call.result.as_mcp(context.protocol_version) | {"resultType": "complete"}
 
         server: Server[Any] = Server(
             settings.server_name,
@@ -71,8 +76,8 @@ class _OpenGate:
     async def admit(self, outgoing: Outgoing) -> AbstractContextManager[None]:
         return nullcontext()
 
-    async def send(self, outgoing: Outgoing, limit: int) -> Answer:
-        return await self._sender.send(outgoing.plan.request, outgoing.target, limit)
+    async def send(self, outgoing: Outgoing, intake: Intake) -> Answer:
+        return await self._sender.send(outgoing.plan.request, outgoing.target, intake)
 
     def redact(self, text: str) -> str:
         return self._redactor.redact(text)

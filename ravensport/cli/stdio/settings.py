@@ -14,15 +14,17 @@ from dotenv import dotenv_values
 from ravensport.model.documents import jsonc
 from ravensport.model.documents.models import require_model
 from ravensport.model.documents.text import read_text
+from ravensport.model.exchange.answer import STREAM_SECONDS
 from ravensport.model.exchange.encoding import CONTROL_CHARACTER, HEADER_NAME
 from ravensport.model.exchange.invisible import spell_out
 from ravensport.model.exchange.slots import is_transport_header
 from ravensport.model.manifest.fields import FieldReader
 from ravensport.model.manifest.model import DangerRules, Skill
 from ravensport.model.problems import Refused, Report
+from ravensport.model.results.shaping import DEFAULT_MAX_CHARS, Shaping
 from ravensport.model.routes.model import Route
 from ravensport.runtime.settings import SetupError
-from ravensport.specs.explorer.tools import DEFAULT_MAX_CHARS, ExplorerOptions
+from ravensport.specs.explorer.tools import LEAST_MAX_CHARS, ExplorerOptions
 
 T = TypeVar("T")
 
@@ -79,7 +81,10 @@ def load_explorer_settings() -> ExplorerSettings:
         client_credentials=True,
         danger_rules=variables.read("DANGER_FILE", _read_danger_rules),
         recipes=variables.read("RECIPES_DIR", _read_recipes) or {},
-        max_chars=int(variables.number("MAX_RESPONSE_CHARS", DEFAULT_MAX_CHARS, least=200)),
+        shaping=Shaping(
+            max_chars=int(variables.number("MAX_RESPONSE_CHARS", DEFAULT_MAX_CHARS, least=LEAST_MAX_CHARS)),
+            stream_seconds=variables.number("STREAM_MS", STREAM_SECONDS * 1000, least=100) / 1000,
+        ),
     )
     return ExplorerSettings(
         source=source,

@@ -9,17 +9,18 @@ from typing import Any
 from msgspec.structs import replace
 
 from ravensport.gateway.calls.approvals import Approvals, Preview, needs_approval, preview
-from ravensport.gateway.calls.host import BridgeHost, DryHost
+from ravensport.gateway.calls.host import NO_DRY_RUN, BridgeHost, DryHost
+from ravensport.gateway.calls.results import CallResults, Workshop
 from ravensport.gateway.calls.route_limits import RouteLimits
 from ravensport.gateway.calls.run import Call, run_tool
 from ravensport.gateway.registry.spec_library import StoredSpecs
 from ravensport.gateway.route_tokens.keeper import TokenKeeper
 from ravensport.gateway.snapshot import OPERATOR, BoundTool, LiveRoute, Principal
 from ravensport.gateway.state import State
-from ravensport.model.exchange.answer import Answer
+from ravensport.model.exchange.answer import Answer, Intake
 from ravensport.model.exchange.request import CallRefused
-from ravensport.model.exchange.results import Result
-from ravensport.model.tool import Outgoing
+from ravensport.model.results.result import Result
+from ravensport.model.tool import Outgoing, Reading
 from ravensport.runtime import tracing
 from ravensport.runtime.metrics import Metrics
 from ravensport.runtime.settings import Settings
@@ -54,6 +55,7 @@ class Gateway:
     log: CallLog
     specs: StoredSpecs
     encrypted: EncryptedValues
+    workshop: Workshop
     keeper: TokenKeeper
     rate_limits: RateLimits
     approvals: Approvals
@@ -67,7 +69,8 @@ class Gateway:
     async def call(self, principal: Principal, bound: BoundTool, arguments: dict[str, Any]) -> Call:
         bound.bridge.note_call(bound.name)
         host = BridgeHost(principal, bound, self.specs, self.encrypted)
-        return await run_tool(bound.tool, arguments, host, _BridgeGate(self, principal, bound))
+        results = CallResults(self.workshop, f"{bound.bridge.slug}:{principal.id}")
+        return await run_tool(bound.tool, arguments, host, _BridgeGate(self, principal, bound), results)
 
     async def try_tool(self, bound: BoundTool, arguments: dict[str, Any], *, dry_run: bool) -> Trial:
         if not dry_run:
@@ -76,6 +79,8 @@ class Gateway:
             return Trial(shown, call.result, call.outcome, call.status)
         try:
             step = await bound.tool.prepare(arguments, DryHost(OPERATOR, bound, self.specs, self.encrypted))
+            if isinstance(step, Reading):
+                raise CallRefused(NO_DRY_RUN)
             return Trial(None, step) if isinstance(step, Result) else Trial(preview(step), None)
         except CallRefused as refusal:
             return Trial(
@@ -97,6 +102,7 @@ class _BridgeGate:
         if (
             key
             and key.scopes.rate
+            and self._bound.tool.counts_against_rate
             and (wait := await self._gateway.rate_limits.take(key.id, *key.scopes.rate))
         ):
             raise CallRefused(
@@ -111,7 +117,7 @@ class _BridgeGate:
         self._deadline = time.monotonic() + outgoing.target.timeout_s
         return await self._gateway.route_limits.take_place(self._bound.route)
 
-    async def send(self, outgoing: Outgoing, limit: int) -> Answer:
+    async def send(self, outgoing: Outgoing, intake: Intake) -> Answer:
         gateway, route, request, target = (
             self._gateway,
             self._bound.route,
@@ -136,11 +142,11 @@ class _BridgeGate:
             admit()
             await gateway.approvals.check(self._principal, self._bound, outgoing, spend=True)
         if not gateway.is_traced(route):
-            return await gateway.keeper.send(route, request, target, limit, self._deadline, admit)
+            return await gateway.keeper.send(route, request, target, intake, self._deadline, admit)
         with tracing.sending(request.method, outgoing.plan.path_template, target.origin.host or "") as span:
             if route.route.propagate_trace:
                 request = replace(request, headers=(*request.headers, *tracing.trace_headers()))
-            answer = await gateway.keeper.send(route, request, target, limit, self._deadline, admit)
+            answer = await gateway.keeper.send(route, request, target, intake, self._deadline, admit)
             tracing.answered(span, answer.status, is_error=answer.is_error)
         return answer
 

@@ -22,6 +22,7 @@ logger = logging.getLogger(__name__)
 
 CREDENTIAL_SECONDS = 12 * 3600
 JOURNAL_SECONDS = 30 * 86_400
+NO_DRY_RUN = "This tool sends no request, so it has no dry run."
 
 
 class BridgeHost:
@@ -84,4 +85,4 @@ class DryHost(BridgeHost):
     """Keeps nothing."""
 
     async def change_credentials(self, change: Callable[[dict[str, str]], dict[str, str]]) -> dict[str, str]:
-        raise CallRefused("This tool sends no request, so it has no dry run.")
+        raise CallRefused(NO_DRY_RUN)

@@ -7,15 +7,15 @@ from typing import Any, Protocol
 
 from msgspec import Struct
 
-from ravensport.model.exchange.answer import Answer, NoAnswer
-from ravensport.model.exchange.content import read_limit
+from ravensport.gateway.calls.results import CallResults
+from ravensport.model.exchange.answer import Answer, Intake, NoAnswer
 from ravensport.model.exchange.request import CallRefused, Held
-from ravensport.model.exchange.results import Result, render_failure
-from ravensport.model.tool import AnyHost, Outgoing, Tool
+from ravensport.model.results.layout import failure_result
+from ravensport.model.results.result import Result
+from ravensport.model.tool import AnyHost, Outgoing, Reading, Tool
 from ravensport.store.records import Outcome, StoreUnavailable
 
 _NO_STORE = "The gateway cannot reach its database, which this call needs. Nothing was sent. Try again soon."
-_NARROWED_ON_LOOP_BYTES = 64 * 1024
 
 _follow_ups: set[asyncio.Future[None]] = set()
 
@@ -40,30 +40,32 @@ class Gate(Protocol):
     async def admit(self, outgoing: Outgoing) -> AbstractContextManager[None]:
         """Wait for whatever the request must wait for. It keeps its place within the context."""
 
-    async def send(self, outgoing: Outgoing, limit: int) -> Answer: ...
+    async def send(self, outgoing: Outgoing, intake: Intake) -> Answer: ...
 
     def redact(self, text: str) -> str: ...
 
     def record(self, call: Call) -> None: ...
 
 
-async def run_tool(tool: Tool[AnyHost], arguments: dict[str, Any], host: AnyHost, gate: Gate) -> Call:
+async def run_tool(
+    tool: Tool[AnyHost], arguments: dict[str, Any], host: AnyHost, gate: Gate, results: CallResults
+) -> Call:
     outgoing = None
     try:
         await gate.enter()
         step = await tool.prepare(arguments, host)
-        if isinstance(step, Result):
-            call = Call("ok", step)
+        if not isinstance(step, Outgoing):
+            call = Call("ok", await results.read(step) if isinstance(step, Reading) else step)
         else:
             outgoing = step
             with await gate.admit(outgoing):
-                answer = await _send(gate, outgoing)
-            result = await _shape(outgoing, answer)
+                answer = await _send(gate, outgoing, results.intake(outgoing))
+                result = await results.shape(outgoing, answer)
             outcome: Outcome = "upstream_error" if result.is_error else "ok"
             call = Call(outcome, result, outgoing, answer.status, len(answer.body), answer.seconds)
     except NoAnswer as failure:
         assert outgoing
-        result = render_failure(outgoing.plan, failure, outgoing.target.redactor)
+        result = failure_result(outgoing.plan, failure, outgoing.target.redactor)
         call = Call("failed", result, outgoing, failure.status, 0, failure.seconds)
     except (CallRefused, StoreUnavailable) as refusal:
         reason = _NO_STORE if isinstance(refusal, StoreUnavailable) else gate.redact(str(refusal))
@@ -73,12 +75,14 @@ async def run_tool(tool: Tool[AnyHost], arguments: dict[str, Any], host: AnyHost
     except BaseException as error:
         gate.record(Call("failed" if isinstance(error, Exception) else "cancelled", Result(""), outgoing))
         raise
+    finally:
+        results.release()
     gate.record(call)
     return call
 
 
-async def _send(gate: Gate, outgoing: Outgoing) -> Answer:
-    sending = gate.send(outgoing, read_limit(outgoing.plan.narrowing) + outgoing.target.redactor.margin + 1)
+async def _send(gate: Gate, outgoing: Outgoing, intake: Intake) -> Answer:
+    sending = gate.send(outgoing, intake)
     if outgoing.afterwards is None:
         return await sending
     try:
@@ -92,12 +96,6 @@ async def _send(gate: Gate, outgoing: Outgoing) -> Answer:
         raise
     await _despite_cancelling(outgoing.afterwards(answer))
     return answer
-
-
-async def _shape(outgoing: Outgoing, answer: Answer) -> Result:
-    if outgoing.plan.narrowing and len(answer.body) > _NARROWED_ON_LOOP_BYTES:
-        return await asyncio.to_thread(outgoing.render, outgoing.plan, answer)
-    return outgoing.render(outgoing.plan, answer)
 
 
 def _despite_cancelling(follow_up: Awaitable[None]) -> Awaitable[None]:

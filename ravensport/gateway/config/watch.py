@@ -10,11 +10,11 @@ from contextlib import suppress
 from pathlib import Path
 
 from ravensport.gateway.config.file import Config, Stamp, StoredByApi, read_config, stamp
+from ravensport.gateway.processes import in_process
 from ravensport.gateway.snapshot import Snapshot
 from ravensport.model.problems import Refused
 from ravensport.model.stored_spec import PackedSpec
 from ravensport.specs.openapi.packing import pack_file
-from ravensport.specs.subprocesses import in_process
 
 REST_SECONDS = 0.6
 LONG_REST_SECONDS = 5

@@ -8,6 +8,7 @@ from collections.abc import Awaitable, Callable
 from functools import partial
 from typing import TYPE_CHECKING, Any
 
+from ravensport.gateway.processes import in_process
 from ravensport.gateway.registry.errors import NotFound
 from ravensport.gateway.registry.specs import SpecFetcher, refresh_spec
 from ravensport.gateway.spec_freshness import is_due
@@ -16,7 +17,6 @@ from ravensport.model.exchange.request import CallRefused
 from ravensport.model.problems import Refused
 from ravensport.model.stored_spec import SpecStatus
 from ravensport.runtime.background import every
-from ravensport.specs.subprocesses import in_process
 from ravensport.store import state as stored
 from ravensport.store.records import SpecRecord, StoreUnavailable
 

@@ -3,6 +3,7 @@
 from dataclasses import dataclass, replace
 from functools import partial
 
+from ravensport.gateway.processes import in_process
 from ravensport.gateway.registry.bridges import route_named
 from ravensport.gateway.registry.errors import (
     Conflict,
@@ -21,7 +22,6 @@ from ravensport.model.problems import Refused, listing
 from ravensport.model.routes.rules import check_spec_url
 from ravensport.model.stored_spec import PackedSpec, SpecStatus
 from ravensport.specs.openapi.packing import pack
-from ravensport.specs.subprocesses import in_process
 from ravensport.store.change import Change
 from ravensport.store.records import SpecRecord
 from ravensport.store.state import operations_of

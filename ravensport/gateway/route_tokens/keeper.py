@@ -12,7 +12,7 @@ from msgspec import structs
 from ravensport.gateway.route_tokens.renewal import Renewal, change_tokens
 from ravensport.gateway.snapshot import LiveRoute
 from ravensport.gateway.state import State
-from ravensport.model.exchange.answer import Answer
+from ravensport.model.exchange.answer import Answer, Intake
 from ravensport.model.exchange.request import CallRefused, Request
 from ravensport.model.routes.target import Target
 from ravensport.model.routes.tokens import REJECTED, RouteTokens, can_renew
@@ -48,16 +48,16 @@ class TokenKeeper:
         route: LiveRoute,
         request: Request,
         target: Target,
-        limit: int,
+        intake: Intake,
         deadline: float | None = None,
         admit: Callable[[], None] | None = None,
     ) -> Answer:
         """Send with the route's token, if the target takes one. A 401 renews that, and repeats a read."""
         if not target.needs_token:
-            return await self._sender.send(request, target, limit, deadline, admit)
+            return await self._sender.send(request, target, intake, deadline, admit)
         deadline = deadline or time.monotonic() + target.timeout_s
         tokens = await self.current(route, deadline)
-        answer = await self._sender.send(request, target.with_tokens(*tokens.values), limit, deadline, admit)
+        answer = await self._sender.send(request, target.with_tokens(*tokens.values), intake, deadline, admit)
         if tokens.is_rejected and not answer.is_error:
             await self._mark(route, tokens, lambda accepted: replace(accepted, is_rejected=False))
         if answer.status != 401:
@@ -68,7 +68,7 @@ class TokenKeeper:
             return structs.replace(answer, advice=str(refusal))
         if renewed is None or request.is_write:
             return structs.replace(answer, advice=renewed and _NOT_REPEATED)
-        again = await self._sender.send(request, target.with_tokens(*renewed.values), limit, deadline, admit)
+        again = await self._sender.send(request, target.with_tokens(*renewed.values), intake, deadline, admit)
         return structs.replace(again, seconds=answer.seconds + again.seconds)
 
     async def current(self, route: LiveRoute, deadline: float | None = None) -> RouteTokens:

@@ -1,6 +1,6 @@
 """What an upstream answered, or why it didn't."""
 
-from collections.abc import Mapping
+from collections.abc import Awaitable, Callable, Mapping
 from typing import Literal
 
 from msgspec import Struct
@@ -9,8 +9,19 @@ from ravensport.model.exchange import media
 from ravensport.model.exchange.redaction import Redactor
 
 MAX_BODY_BYTES = 1024 * 1024
+STREAM_SECONDS = 3
 
 Stage = Literal["name", "connection", "tls"]
+
+
+class Intake(Struct, frozen=True):
+    """How much of an answer's body is read."""
+
+    limit: int
+    stream_seconds: float = STREAM_SECONDS
+    """For how long an event stream is listened to."""
+    make_room: Callable[[float], Awaitable[None]] | None = None
+    """Awaited before more than `MAX_BODY_BYTES` is held, with the seconds that it may take."""
 
 
 class Answer(Struct, frozen=True):
@@ -25,6 +36,8 @@ class Answer(Struct, frozen=True):
     seconds: float = 0
     advice: str | None = None
     """What the gateway has to add about the route's credential."""
+    open_after: float | None = None
+    """For how long an event stream was listened to that had not ended by then."""
 
     @property
     def charset(self) -> str | None:

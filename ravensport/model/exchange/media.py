@@ -6,6 +6,7 @@ from functools import lru_cache
 
 JSON = "application/json"
 BYTES = "application/octet-stream"
+EVENTS = "text/event-stream"
 FORM = "application/x-www-form-urlencoded"
 MULTIPART = "multipart/form-data"
 

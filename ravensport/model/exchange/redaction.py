@@ -68,6 +68,9 @@ class Redactor:
             (len(secret.value) for secret in self._secrets), default=0
         )
 
+    def __reduce__(self) -> tuple[type["Redactor"], tuple[frozenset[Secret]]]:
+        return Redactor, (self._secrets,)
+
     def including(self, secrets: Sequence[Secret]) -> "Redactor":
         return self if self._secrets.issuperset(secrets) else Redactor([*self._secrets, *secrets])
 

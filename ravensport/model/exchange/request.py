@@ -6,7 +6,6 @@ from msgspec import Struct
 
 from ravensport.model.exchange.bodies import Body
 from ravensport.model.exchange.encoding import Pairs, join_pairs
-from ravensport.model.exchange.narrowing import Narrowing
 
 Method = Literal["GET", "HEAD", "POST", "PUT", "PATCH", "DELETE"]
 METHODS = get_args(Method)
@@ -49,4 +48,3 @@ class Plan(Struct, frozen=True):
     request: Request
     path_template: str
     notes: tuple[str, ...] = ()
-    narrowing: Narrowing | None = None

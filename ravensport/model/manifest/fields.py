@@ -28,6 +28,7 @@ _INVALID: Any = object()
 _KINDS: dict[Any, str] = {
     str: "a string",
     int: "a whole number",
+    float: "a number",
     bool: "true or false",
     list: "a list",
     dict: "an object",
@@ -35,7 +36,7 @@ _KINDS: dict[Any, str] = {
 # Close to a known field, yet no slip for it.
 _OWN_MEANING = frozenset({"outputSchema"})
 _VERSION_2_FIELDS: dict[type[ManifestPart], tuple[str, ...]] = {
-    Manifest: ("explorer",),
+    Manifest: ("explorer", "response"),
     ToolDefinition: ("destructive", "idempotent", "response"),
     RequestTemplate: ("encoding",),
 }
@@ -137,7 +138,7 @@ class FieldReader:
         return _INVALID
 
     def _is(self, kind: type, value: Any, at: Location) -> bool:
-        if type(value) is kind:
+        if type(value) is kind or (kind is float and type(value) in (int, WrittenFloat, float)):
             return True
         self.unread.add(at)
         subject = "A manifest"
@@ -149,7 +150,7 @@ class FieldReader:
     def _check_limits(self, field: FieldInfo, value: Any, at: Location) -> None:
         unit = "characters" if isinstance(value, str) else "entries"
         for limit in field.metadata:
-            if isinstance(value, int):
+            if isinstance(value, int | float):
                 if value < limit.ge:
                     self.report.error("bad-value", at, f"'{at[-1]}' must be at least {limit.ge}.")
             elif len(value) > (most := getattr(limit, "max_length", len(value))):

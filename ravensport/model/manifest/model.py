@@ -1,16 +1,20 @@
 """The manifest format. These models are what the reader fills and what editors get as a JSON Schema."""
 
 from collections.abc import Iterator, Mapping
+from functools import cached_property
+from itertools import chain, count
 from typing import Annotated, Any, Literal
 
 from pydantic import BaseModel, ConfigDict, Field, WithJsonSchema
 from pydantic.alias_generators import to_camel
 
 from ravensport.model.exchange import media
+from ravensport.model.exchange.answer import STREAM_SECONDS
 from ravensport.model.exchange.request import CallRefused, Method
 from ravensport.model.manifest.template import Template
 from ravensport.model.manifest.time_limit import check_filled_size
 from ravensport.model.problems import Location, listing
+from ravensport.model.results.shaping import MAX_QUERY_CHARS, READER, Shaping
 
 MAX_MANIFEST_BYTES = 128 * 1024
 MAX_TOOLS = 64
@@ -18,6 +22,8 @@ EXPLORER_TOOLS = frozenset(
     {"api_spec_info", "api_search", "api_endpoint", "api_schema", "api_types", "api_get", "api_request"}
     | {"api_credentials", "api_call_log", "recipe"}
 )
+
+RESULT_FIELDS = "result_fields"
 
 _NAME = "^[A-Za-z0-9_-]+$"
 
@@ -78,19 +84,34 @@ class RequestTemplate(ManifestPart):
     encoding: dict[str, FieldEncoding] = Field({}, description="By the name of a form's field (version 2).")
 
 
-class ResponseLimits(ManifestPart):
-    """Makes a JSON answer smaller (version 2)."""
+class ResponseRules(ManifestPart):
+    """What becomes of an answer (version 2). A tool's own fields win over the manifest's."""
 
     model_config = ConfigDict(extra="forbid")
 
     fields: list[str] = Field([], description="The paths to keep, such as items[].owner.login.")
+    selectable: bool = Field(
+        False, description="Adds the argument result_fields, for a model to ask for less."
+    )
     max_items: int | None = Field(None, ge=1, description="Cuts every list.")
     max_chars: int | None = Field(
-        None, ge=1, description="Cuts lists until the text fits, and then the text."
+        None, ge=1, description="The budget of a result. What is over it is kept, for read_result."
     )
     base64_field: str | None = Field(
         None, description="A top-level field that holds a file in base64. The result is that file."
     )
+    error_when: str | None = Field(
+        None, max_length=MAX_QUERY_CHARS, description="A JMESPath test that marks a success as an error."
+    )
+    headers: list[str] = Field([], max_length=32, description="Further headers to show.")
+    stream_seconds: float = Field(
+        STREAM_SECONDS, ge=0.1, description="For how long an event stream is listened to."
+    )
+
+    def shaping(self, reader: str) -> Shaping:
+        own = self.model_dump(exclude={"fields", "selectable", "headers"}, warnings=False)
+        selections = (tuple(self.fields),) if self.fields else ()
+        return Shaping(selections, headers=tuple(self.headers), reader=reader, **own)
 
 
 class ToolDefinition(ManifestPart):
@@ -103,7 +124,7 @@ class ToolDefinition(ManifestPart):
     read_only: bool = Field(False, description="True if the call changes nothing.")
     destructive: bool | None = Field(None, description="By default, from its method and path (version 2).")
     idempotent: bool | None = Field(None, description="True if a repeat changes nothing more (version 2).")
-    response: ResponseLimits | None = None
+    response: ResponseRules | None = None
     request: RequestTemplate | None = None
     variant_by: str | None = Field(None, description="The string argument whose enum picks the variant.")
     variants: dict[str, RequestTemplate] | None = Field(None, min_length=2, max_length=16)
@@ -189,9 +210,24 @@ class Manifest(ManifestPart):
     tools: list[ToolDefinition] = Field(
         [], max_length=MAX_TOOLS, description="At least one, unless there is an explorer."
     )
+    response: ResponseRules | None = None
     explorer: Explorer | None = None
     prompts: list[Prompt] = Field([], max_length=32)
     skills: list[Skill] = Field([], max_length=8)
+
+    @cached_property
+    def reader_name(self) -> str:
+        """That of the tool which reads on in a result that was cut."""
+        taken = {tool.name.lower() for tool in self.tools}
+        return next(
+            name for name in chain([READER], (f"{READER}_{n}" for n in count(2))) if name not in taken
+        )
+
+    def response_of(self, tool: ToolDefinition | None) -> ResponseRules | None:
+        own = tool.response if tool else None
+        if not (own and self.response):
+            return own or self.response
+        return self.response.model_copy(update={name: getattr(own, name) for name in own.model_fields_set})
 
     def requests(self) -> Iterator[tuple[Location, RequestTemplate]]:
         for index, tool in enumerate(self.tools):

@@ -1,33 +1,33 @@
 """A manifest's tools, ready to be listed and called."""
 
-from functools import cached_property
+from functools import cache, cached_property
 from typing import Any
-
-from msgspec.structs import replace
 
 from ravensport.model.exchange.danger import Danger, folded
 from ravensport.model.exchange.encoding import as_json
-from ravensport.model.exchange.narrowing import Narrowing
 from ravensport.model.exchange.request import CallRefused, Plan
 from ravensport.model.manifest.arguments import ArgumentChecker
 from ravensport.model.manifest.bodies import file_fields
-from ravensport.model.manifest.model import Manifest, ToolDefinition
+from ravensport.model.manifest.model import RESULT_FIELDS, Manifest, ToolDefinition
 from ravensport.model.manifest.planner import Planner
 from ravensport.model.manifest.schemas import NO_ARGUMENTS, InputSchema, Schema, mirrored_arguments
 from ravensport.model.manifest.time_limit import need_time_for, within_limits
 from ravensport.model.problems import listing
-from ravensport.model.tool import Host, Outgoing
+from ravensport.model.results.shaping import AS_IT_COMES, FIELDS_SCHEMA, READER, Shaping
+from ravensport.model.tool import Host, Outgoing, Tool
 
 ALWAYS_WRITES = frozenset({"PUT", "PATCH", "DELETE"})
 # Compiling a character of a tool costs about as much as escaping this many.
 _COMPILE_COST = 5
 
 
-class ManifestTool:
+class ManifestTool(Tool[Host]):
     def __init__(self, tool: ToolDefinition, manifest: Manifest | None = None) -> None:
         self._manifest = manifest
         self.tool = tool
         self.name = tool.name
+        self._response = manifest.response_of(tool) if manifest else tool.response
+        self.has_budget = bool(self._response and self._response.max_chars)
         # Clients and read-only keys rely on this, so a wrong mark must not count.
         self.is_read_only = tool.read_only and not any(
             request.method in ALWAYS_WRITES for _, _, request in tool.requests()
@@ -59,6 +59,17 @@ class ManifestTool:
         return ArgumentChecker(self._schema)
 
     @cached_property
+    def _shaping(self) -> Shaping:
+        reader = self._manifest.reader_name if self._manifest else READER
+        return self._response.shaping(reader) if self._response else AS_IT_COMES
+
+    @cached_property
+    def _is_selectable(self) -> bool:
+        """An argument of the tool's own keeps its name."""
+        own = (self.tool.input_schema or {}).get("properties", ())
+        return bool(self._response and self._response.selectable) and RESULT_FIELDS not in own
+
+    @cached_property
     def listing(self) -> dict[str, Any]:
         """Its entry in `tools/list`."""
         tool = self.tool
@@ -67,11 +78,14 @@ class ManifestTool:
             "destructiveHint": self._destructive_hint(),
             "idempotentHint": tool.idempotent,
         }
+        schema = _with_object_properties(tool.input_schema or NO_ARGUMENTS)
+        if self._is_selectable:
+            schema["properties"][RESULT_FIELDS] = FIELDS_SCHEMA
         entry = {
             "name": tool.name,
             "title": tool.title,
             "description": self._description(),
-            "inputSchema": _with_object_properties(tool.input_schema or NO_ARGUMENTS),
+            "inputSchema": schema,
             "annotations": {name: hint for name, hint in hints.items() if hint is not None},
         }
         return {field: value for field, value in entry.items() if value}
@@ -82,8 +96,14 @@ class ManifestTool:
         return {} if faults else found
 
     async def prepare(self, arguments: dict[str, Any], host: Host) -> Outgoing:
+        shaping = self._shaping
+        if self._is_selectable and RESULT_FIELDS in arguments:
+            arguments = dict(arguments)
+            wanted = {RESULT_FIELDS: arguments.pop(RESULT_FIELDS)}
+            checked = await within_limits(lambda: _fields_checker().check(wanted, keeps_strays=False))
+            shaping = shaping.selecting(checked.get(RESULT_FIELDS))
         plan = await within_limits(lambda: self.plan(arguments))
-        return Outgoing(plan, host.target, self.is_read_only, self._destroys(plan))
+        return Outgoing(plan, host.target, self.is_read_only, self._destroys(plan), shaping)
 
     def plan(self, arguments: dict[str, Any]) -> Plan:
         """Check the arguments and build the request, or raise `CallRefused`."""
@@ -101,13 +121,6 @@ class ManifestTool:
         plan = planner.plan(arguments)
         if plan.request.body:
             _ = plan.request.body.content  # Encoded within the time limit, and kept.
-        if limits := self.tool.response:
-            return replace(
-                plan,
-                narrowing=Narrowing(
-                    tuple(limits.fields), limits.max_items, limits.max_chars, limits.base64_field
-                ),
-            )
         return plan
 
     def _destroys(self, plan: Plan) -> bool:
@@ -150,6 +163,11 @@ class ManifestTool:
             if request.description
         ]
         return "\n".join([own, "", f"Values of {tool.variant_by}:", *variants]).lstrip() if variants else own
+
+
+@cache
+def _fields_checker() -> ArgumentChecker:
+    return ArgumentChecker(InputSchema({"type": "object", "properties": {RESULT_FIELDS: FIELDS_SCHEMA}}))
 
 
 def _with_object_properties(schema: Schema) -> Schema:

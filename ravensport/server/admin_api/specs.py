@@ -8,12 +8,12 @@ from pydantic import BaseModel, Field
 from starlette.exceptions import HTTPException
 from starlette.responses import Response
 
+from ravensport.gateway.processes import in_process
 from ravensport.gateway.registry import specs
 from ravensport.gateway.registry.errors import NotFound
 from ravensport.model.stored_spec import MAX_SPEC_BYTES, too_large
 from ravensport.server.admin_api.operation import FLAG, TEXT, TEXTS, AdminRequest, Operations, answer
 from ravensport.specs.convert.draft import Selection, convert_upload
-from ravensport.specs.subprocesses import in_process
 from ravensport.store import state as stored
 from ravensport.store.records import Owner, SpecRecord
 

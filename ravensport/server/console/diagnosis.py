@@ -8,11 +8,14 @@ from urllib.parse import quote, unquote
 
 from ravensport.gateway.services import Services
 from ravensport.gateway.snapshot import LiveRoute
-from ravensport.model.exchange.answer import Answer, NoAnswer, Stage
+from ravensport.model.exchange.answer import Answer, Intake, NoAnswer, Stage
 from ravensport.model.exchange.encoding import escape_path
 from ravensport.model.exchange.request import CallRefused, Plan, Request
-from ravensport.model.exchange.results import render
 from ravensport.model.problems import Refused, shorten
+from ravensport.model.results.layout import body_and_notes
+from ravensport.model.results.pipeline import shape
+from ravensport.model.results.result import Result
+from ravensport.model.results.shaping import AS_IT_COMES
 from ravensport.model.routes.model import Route
 from ravensport.model.routes.rules import unseen_characters
 
@@ -40,7 +43,9 @@ async def diagnose(services: Services, live: LiveRoute, path: str) -> Diagnosis:
     request, target = _request(path), live.target
     try:
         live.check_usable()
-        answer = await services.keeper.send(live, request, target, _READ_BYTES + target.redactor.margin)
+        answer = await services.keeper.send(
+            live, request, target, Intake(_READ_BYTES + target.redactor.margin)
+        )
     except CallRefused as refusal:
         untried = [Check(stage, "open", "Not tried.") for stage in _STAGES[:-1]]
         return Diagnosis([*untried, Check("Credential", "failed", target.redactor.redact(str(refusal)))])
@@ -51,7 +56,8 @@ async def diagnose(services: Services, live: LiveRoute, path: str) -> Diagnosis:
         return Diagnosis([*_reached(live.route)[:at], failed, *untried])
     if answer.advice:
         return Diagnosis([*_reached(live.route), Check("Credential", "failed", answer.advice)])
-    content = render(Plan(request, request.path), answer).content
+    result = shape(Plan(request, request.path), answer, AS_IT_COMES, body_and_notes)
+    content = result.content if isinstance(result, Result) else None
     return Diagnosis(
         [*_reached(live.route), await _credential_check(services, request, live.route, answer)],
         shorten(content, _SHOWN_CHARACTERS) if isinstance(content, str) else None,
@@ -93,7 +99,7 @@ async def _credential_check(services: Services, request: Request, route: Route, 
     if answer.is_success:
         # A public path would pass any credential.
         with suppress(NoAnswer):
-            anonymous = await services.sender.send(request, route.target.with_credentials([]), 1)
+            anonymous = await services.sender.send(request, route.target.with_credentials([]), Intake(1))
             if not anonymous.is_success:
                 text = f"Accepted: {status} with it, and HTTP {anonymous.status} without."
                 return Check("Credential", "passed", text)

@@ -7,6 +7,7 @@ from urllib.parse import urljoin
 
 from starlette.responses import Response
 
+from ravensport.gateway.processes import in_process
 from ravensport.gateway.registry.bridges import import_manifest
 from ravensport.gateway.registry.errors import Conflict, NotFound, Stale
 from ravensport.model.exchange.slots import mask_tokens
@@ -15,7 +16,6 @@ from ravensport.model.problems import Refused
 from ravensport.server.console.catalog import OperationCatalog, draft_of, read_catalog
 from ravensport.server.console.editor import LIMITS, SECTION, EditorDraft, open_draft
 from ravensport.server.console.pages import PageRequest, Pages
-from ravensport.specs.subprocesses import in_process
 from ravensport.store.records import SpecRecord
 from ravensport.store.state import packed_content
 

@@ -108,7 +108,7 @@ class Endpoint:
         call = await self._gateway.call(
             principal, BoundTool(wanted.name, tool, bridge, route), wanted.arguments or {}
         )
-        return call.result.as_mcp(), False
+        return call.result.as_mcp(message.version), False
 
     async def _authenticate(self, slug: str, scope: Scope) -> tuple[Snapshot, KeyRecord]:
         headers: HeaderMap = scope[HEADERS]

@@ -13,17 +13,16 @@ from msgspec.structs import replace
 
 from ravensport.model.exchange.answer import Answer
 from ravensport.model.exchange.encoding import as_json
-from ravensport.model.exchange.narrowing import Narrowing
 from ravensport.model.exchange.redaction import Redactor
 from ravensport.model.exchange.request import CallRefused
-from ravensport.model.exchange.results import Result
 from ravensport.model.manifest.time_limit import within_limits
 from ravensport.model.problems import shorten
+from ravensport.model.results.result import Result
 from ravensport.model.routes.target import Target
 from ravensport.model.stored_spec import SpecStatus
 from ravensport.model.tool import Outgoing
 from ravensport.specs.explorer import browsing
-from ravensport.specs.explorer.answers import ids_in, render_answer
+from ravensport.specs.explorer.answers import Envelope, ids_in
 from ravensport.specs.explorer.auth import Keyring
 from ravensport.specs.explorer.endpoints import NamedOperation, WrongMethod
 from ravensport.specs.explorer.index import SpecIndex
@@ -107,11 +106,7 @@ class _Exploration:
         notes = plan.notes
         if operation.servers != index.spec.servers and not self.root.startswith(operation.servers):
             notes += (f"The spec serves this from {operation.servers[0]}, but calls only go to {self.root}.",)
-        narrowing = Narrowing(
-            tuple(arguments.get("fields", ())),
-            arguments.get("max_items"),
-            options.max_chars,
-        )
+        shaping = replace(options.shaping, max_items=arguments.get("max_items"))
         entry = {
             "endpoint": operation.key,
             "path": plan.request.path,
@@ -120,11 +115,12 @@ class _Exploration:
         }
         target = target.with_credentials(chosen.credentials, keyring.supplied)
         return Outgoing(
-            replace(plan, narrowing=narrowing, notes=notes),
+            replace(plan, notes=notes),
             target,
             is_read_only=not (plan.request.is_write or danger),
             is_destructive=bool(danger),
-            render=partial(render_answer, operation.key, chosen, options.max_chars),
+            shaping=shaping.selecting(arguments.get("fields")),
+            layout=Envelope(operation.key, chosen.description, chosen.note, bool(chosen.credentials)),
             afterwards=None if is_get else partial(self._note, entry, target.redactor),
         )
 

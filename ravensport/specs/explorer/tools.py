@@ -5,21 +5,24 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from typing import TYPE_CHECKING, Any, Protocol
 
+from msgspec.structs import replace
+
 from ravensport.model.exchange.request import METHODS
-from ravensport.model.exchange.results import Result
 from ravensport.model.manifest.arguments import ArgumentChecker
-from ravensport.model.manifest.model import DangerRules, Manifest, Skill
+from ravensport.model.manifest.model import DangerRules, Manifest, ResponseRules, Skill
 from ravensport.model.manifest.schemas import InputSchema, Schema
 from ravensport.model.manifest.time_limit import within_limits
+from ravensport.model.results.result import Result
+from ravensport.model.results.shaping import DEFAULT_MAX_CHARS, FIELDS_SCHEMA, Shaping
 from ravensport.model.routes.target import Target
 from ravensport.model.stored_spec import SpecStatus
-from ravensport.model.tool import Host, Outgoing
+from ravensport.model.tool import Host, Outgoing, Tool
 from ravensport.specs.explorer.danger import OperationDanger
 
 if TYPE_CHECKING:
     from ravensport.specs.explorer.index import SpecIndex
 
-DEFAULT_MAX_CHARS = 40_000
+LEAST_MAX_CHARS = 200
 JOURNAL_ENTRIES = 100
 
 INSTRUCTIONS = (
@@ -68,7 +71,7 @@ _CALL = {
     "headers": _object("Only those that the endpoint declares"),
     "as": _text("auto (default), anonymous, or a security scheme's name"),
     "credentials": _SECRETS | {"description": "For this call only, by scheme name"},
-    "fields": _texts("Keep only these paths of the answer, such as id or items[].owner.login"),
+    "fields": FIELDS_SCHEMA,
     "max_items": {"type": "integer", "minimum": 1, "description": "Cut every list in the answer"},
 }
 _TOOLS: dict[str, tuple[str, Schema]] = {
@@ -137,6 +140,7 @@ _TOOLS: dict[str, tuple[str, Schema]] = {
         {"name": {"type": "string"}},
     ),
 }
+_WITHIN_BUDGET = Shaping(max_chars=DEFAULT_MAX_CHARS)
 _REQUIRED = ("endpoint",)
 
 
@@ -146,14 +150,26 @@ class ExplorerOptions:
     client_credentials: bool = False
     danger_rules: DangerRules | None = None
     recipes: Mapping[str, Skill] = field(default_factory=dict)
-    max_chars: int = DEFAULT_MAX_CHARS
+    shaping: Shaping = _WITHIN_BUDGET
 
     @classmethod
     def of(cls, manifest: Manifest) -> "ExplorerOptions | None":
         if (explorer := manifest.explorer) is None:
             return None
         skills = {skill.name: skill for skill in manifest.skills}
-        return cls(explorer.allow_write, explorer.client_credentials, explorer.danger, skills)
+        # What selects is for answers of one shape, and the explorer's are of any.
+        shaping = replace(
+            (manifest.response or ResponseRules.model_construct()).shaping(manifest.reader_name),
+            selections=(),
+            max_items=None,
+            base64_field=None,
+        )
+        shaping = replace(shaping, max_chars=max(shaping.max_chars or DEFAULT_MAX_CHARS, LEAST_MAX_CHARS))
+        return cls(explorer.allow_write, explorer.client_credentials, explorer.danger, skills, shaping)
+
+    @property
+    def max_chars(self) -> int:
+        return self.shaping.max_chars or DEFAULT_MAX_CHARS
 
     @cached_property
     def danger(self) -> OperationDanger:
@@ -197,12 +213,12 @@ class ExplorerHost(Host, Protocol):
     async def note(self, entry: dict[str, Any]) -> None: ...
 
 
-class ExplorerTool:
+class ExplorerTool(Tool[ExplorerHost]):
     def __init__(self, name: str, options: ExplorerOptions) -> None:
         self.name = name
         self.options = options
         self.is_read_only = name != "api_request"
-        self.mirrored: dict[str, tuple[str, ...]] = {}
+        self.has_budget = name in ("api_get", "api_request")
 
     @cached_property
     def listing(self) -> dict[str, Any]:

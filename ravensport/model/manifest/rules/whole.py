@@ -6,6 +6,7 @@ from ravensport.model.exchange.request import SAFE_METHODS
 from ravensport.model.exchange.slots import Slot
 from ravensport.model.manifest.model import EXPLORER_TOOLS, Manifest, ToolDefinition
 from ravensport.model.manifest.rules.request import RequestRules, TextRules, filled_slots
+from ravensport.model.manifest.rules.response import check_responses
 from ravensport.model.manifest.rules.schema import check_schema
 from ravensport.model.manifest.schemas import InputSchema
 from ravensport.model.manifest.tools import ALWAYS_WRITES
@@ -20,6 +21,7 @@ def check_manifest(manifest: Manifest, unread: Collection[Location], report: Rep
     _check_unique((prompt.name for prompt in manifest.prompts), ("prompts",), report)
     _check_unique((skill.name for skill in manifest.skills), ("skills",), report)
     _check_has_tools(manifest, unread, report)
+    check_responses(manifest, report)
     version = 2 if ("version",) in unread else manifest.version
     for index, tool in enumerate(manifest.tools):
         check_tool(tool, ("tools", index), version, unread, report)

@@ -1,12 +1,14 @@
 """What a model gets from a tool with `response` limits."""
 
 import json
+import re
 
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from ravensport.model.exchange.narrowing import Narrowing, narrow
+from ravensport.model.results.exact_json import compact, parse, write
+from ravensport.model.results.selecting import select
 from tests.support.gateway import one_tool
 
 MB = 1024 * 1024
@@ -67,19 +69,6 @@ def test_max_items_cuts_every_list_and_tells_its_length(get):
     )
 
 
-@pytest.mark.parametrize(("limit", "length"), [(300, 100), (200, 20), (30, 5), (12, 1)])
-def test_max_chars_cuts_lists_first(get, limit, length):
-    result = get({"l": [7] * 100}, maxChars=limit)
-    assert json.loads(result.text) == {"l": [7] * length}
-    assert result.notes == ("" if length == 100 else f"Lists were cut to {length} to fit: l had 100.")
-
-
-def test_max_chars_then_cuts_the_text(get):
-    result = get({"text": "é" * 100}, maxChars=12)
-    assert result.text == '{"text":"ééé'
-    assert "cut at 12 characters" in result.notes
-
-
 def test_numbers_keep_their_digits(get):
     numbers = f"[9007199254740993,1.10,1E5,1e400,-0,-0.0,0.1234567890123456789012,1e-07,2.5,{'9' * 5000}]"
     assert get(f'{{"n": {numbers}, "x": 1}}', fields=["n"]).text == f'{{"n":{numbers}}}'
@@ -124,13 +113,13 @@ def escaped(text):
     ids=len,
 )
 @pytest.mark.parametrize(
-    "limits", [{"fields": ["a", "none"]}, {"maxItems": 1}, {"maxChars": 16}], ids=lambda limits: min(limits)
+    "limits", [{"fields": ["a", "none"]}, {"maxItems": 1}, {"maxChars": 30}], ids=lambda limits: min(limits)
 )
 def test_the_secret_is_redacted_after_narrowing(get, spelling, limits):
     result = get(f'{{"a": "{spelling}", "{spelling}": [1, 2]}}', **limits)
-    assert result.text.startswith('{"a":"[redacted]')
+    assert "[redacted]" in result.text
     assert "[redacted]" in result.notes
-    assert "s3cret" not in result.text + result.notes
+    assert not re.search("s3cret|u0073", result.text + result.notes)
 
 
 KEYS = st.sampled_from(["a", "b", "a.b", "", "[]", '"'])
@@ -153,9 +142,21 @@ def is_within(part, whole):
     JSON,
     st.lists(st.lists(KEYS, max_size=3).map(".".join), max_size=3),
     st.none() | st.integers(1, 3),
-    st.none() | st.integers(1, 40),
 )
-def test_narrowed_json_is_valid_and_makes_nothing_up(value, fields, max_items, max_chars):
-    narrowed = narrow(json.dumps(value), Narrowing(tuple(fields), max_items, max_chars))
-    assert is_within(json.loads(narrowed.text), value)
-    assert json.loads(narrow(json.dumps(value), Narrowing()).text) == value
+def test_selected_json_is_valid_and_makes_nothing_up(value, fields, max_items):
+    selected = select(parse(json.dumps(value)), (tuple(fields),), max_items, str)
+    assert is_within(json.loads(write(selected.value)), value)
+    assert json.loads(compact(json.dumps(value, indent=1))) == value
+
+
+@given(st.from_regex(r"-?(0|[1-9][0-9]{0,25})(\.[0-9]{1,20})?([eE][+-]?[0-9]{1,3})?", fullmatch=True))
+def test_any_number_is_written_as_it_came(number):
+    assert write(parse(f"[{number}]")) == f"[{number}]"
+
+
+def test_max_items_never_leads_to_the_next_page_past_what_it_cut(get):
+    headers = {"Link": '<https://api.example/?page=2>; rel="next"', "X-Total-Count": 90}
+    result = get([1, 2, 3], headers=headers, maxItems=2)
+    assert "page=2" not in result.notes
+    assert "X-Total-Count: 90" in result.notes
+    assert "page=2" in get([1, 2, 3], headers=headers, maxItems=3).notes

@@ -1,0 +1,138 @@
+"""Where results are made and kept, so that large ones bound the memory and hold up no other call."""
+
+import asyncio
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
+from functools import partial
+from typing import Protocol, TypeVar
+from weakref import WeakValueDictionary
+
+from ravensport.gateway.processes import Processes
+from ravensport.model.exchange.answer import MAX_BODY_BYTES, Answer, Intake, NoAnswer
+from ravensport.model.exchange.request import CallRefused
+from ravensport.model.problems import Refused
+from ravensport.model.results.kept import KEPT_SECONDS
+from ravensport.model.results.pipeline import Cut, shape
+from ravensport.model.results.result import Result
+from ravensport.model.tool import Outgoing, Reading
+from ravensport.store.records import StoreUnavailable
+
+T = TypeVar("T")
+
+MAX_LARGE = 6
+MAX_LARGE_A_CALLER = 2
+
+_ON_LOOP_BYTES = 32 * 1024
+_READ_WAIT_SECONDS = 15
+_LINGER_SECONDS = 30
+_BUSY = "The gateway is busy with other results of over 1 MB."
+_GONE = (
+    f"No result is kept under this id: one lasts {KEPT_SECONDS // 60} minutes from its last use,"
+    " or until newer ones need its room. Repeat the call that gave it, unless that changed something."
+)
+_TOO_HEAVY = "Reading this result failed or ran out of memory. Ask the API for less."
+
+
+class Shelf(Protocol):
+    """Holds kept results, each for its owner alone."""
+
+    async def put(self, owner: str, result_id: str, content: bytes) -> None: ...
+
+    async def use(self, owner: str, result_id: str) -> int | None:
+        """Start its time anew, and give its size. None if it is not there."""
+
+    async def get(self, owner: str, result_id: str) -> bytes | None: ...
+
+
+class _Shares:
+    """How much each caller may do at once. Who has more to do waits behind the others."""
+
+    def __init__(self, each: int) -> None:
+        self._each = each
+        self._shares: WeakValueDictionary[str, asyncio.Semaphore] = WeakValueDictionary()
+
+    def of(self, owner: str) -> asyncio.Semaphore:
+        return self._shares.setdefault(owner, asyncio.Semaphore(self._each))
+
+
+class Workshop:
+    """What all calls of a process share."""
+
+    def __init__(self, shelf: Shelf) -> None:
+        self.shelf = shelf
+        self.large = asyncio.Semaphore(MAX_LARGE)
+        self.large_shares = _Shares(MAX_LARGE_A_CALLER)
+        self._threads = ThreadPoolExecutor(2, "results")
+        self._thread_shares = _Shares(1)
+        self._processes = Processes(2, _LINGER_SECONDS)
+
+    async def off_loop(self, owner: str, size: int, work: Callable[[], T]) -> T:
+        """Parsing holds the interpreter from start to end, so a thread will do only for so much."""
+        if size > MAX_BODY_BYTES:
+            return await self._processes.run(work)
+        async with self._thread_shares.of(owner):
+            return await asyncio.get_running_loop().run_in_executor(self._threads, work)
+
+
+class CallResults:
+    """One call's use of the workshop."""
+
+    def __init__(self, workshop: Workshop, owner: str) -> None:
+        self._workshop = workshop
+        self._owner = owner
+        self._held: tuple[asyncio.Semaphore, ...] = ()
+
+    def intake(self, outgoing: Outgoing) -> Intake:
+        limit = outgoing.shaping.limit
+        make_room = self._make_room_for_answer if limit > MAX_BODY_BYTES else None
+        return Intake(limit + outgoing.target.redactor.margin + 1, outgoing.shaping.stream_seconds, make_room)
+
+    async def shape(self, outgoing: Outgoing, answer: Answer) -> Result:
+        given = (outgoing.plan, answer, outgoing.shaping, outgoing.layout)
+        if len(answer.body) <= _ON_LOOP_BYTES or outgoing.shaping.limit == MAX_BODY_BYTES:
+            shaped = shape(*given)
+        else:
+            try:
+                shaped = await self._workshop.off_loop(self._owner, len(answer.body), partial(shape, *given))
+            except Refused:
+                raise NoAnswer(_TOO_HEAVY, sent=True, status=answer.status, seconds=answer.seconds) from None
+        if not isinstance(shaped, Cut):
+            return shaped
+        try:
+            await self._workshop.shelf.put(self._owner, shaped.result_id, shaped.whole)
+        except StoreUnavailable:
+            return shaped.unkept
+        return shaped.first
+
+    async def read(self, reading: Reading) -> Result:
+        shelf, owner = self._workshop.shelf, self._owner
+        size = await shelf.use(owner, reading.result_id) or 0
+        if size > MAX_BODY_BYTES and not await self._make_room(_READ_WAIT_SECONDS):
+            raise CallRefused(f"{_BUSY} Try again soon.")
+        if not (content := size and await shelf.get(owner, reading.result_id)):
+            raise CallRefused(_GONE)
+        try:
+            return await self._workshop.off_loop(owner, size, partial(reading.read, content))
+        except Refused:
+            raise CallRefused(_TOO_HEAVY) from None
+
+    def release(self) -> None:
+        for place in self._held:
+            place.release()
+        self._held = ()
+
+    async def _make_room_for_answer(self, seconds: float) -> None:
+        if not await self._make_room(seconds):
+            raise NoAnswer(
+                f"The API's answer was dropped. {_BUSY} Ask for less, or try again soon.", sent=True
+            )
+
+    async def _make_room(self, seconds: float) -> bool:
+        places = (self._workshop.large_shares.of(self._owner), self._workshop.large)
+        with suppress(TimeoutError):
+            async with asyncio.timeout(seconds):
+                for place in places[len(self._held) :]:
+                    await place.acquire()
+                    self._held += (place,)
+        return len(self._held) == len(places)
