@@ -1,5 +1,6 @@
 """The answers of the tools that only read the spec."""
 
+import re
 from collections import Counter
 from collections.abc import Mapping
 from typing import Any
@@ -20,6 +21,9 @@ from ravensport.specs.prose import cut_at_word, one_line
 
 _MAX_NAMES_IN_LINE = 12
 _MAX_GROUPS = 8
+_DETAILED_HITS = 2
+# Not the stop of an abbreviation, nor that of a lead such as "Deprecated."
+_SENTENCE_END = re.compile(r"(?<=.{14})(?<=\w{3})(?<!\betc)\. ")
 
 
 def search(index: SpecIndex, options: ExplorerOptions, arguments: dict[str, Any]) -> str:
@@ -36,7 +40,7 @@ def search(index: SpecIndex, options: ExplorerOptions, arguments: dict[str, Any]
             if query
             else [Hit(key, ()) for key in allowed]
         )
-        lines = [_endpoint_line(index, options, allowed[hit.name], hit) for hit in hits[:limit]]
+        lines = _endpoint_lines(index, options, [(allowed[hit.name], hit) for hit in hits[:limit]])
         groups = Counter(index.groups[hit.name] for hit in hits)
         summary = ", ".join(f"{group} {count}" for group, count in groups.most_common(_MAX_GROUPS))
         if len(groups) > _MAX_GROUPS:
@@ -132,28 +136,50 @@ def _is_in(index: SpecIndex, operation: SpecOperation, group: str) -> bool:
     return any(f"{name.lower()}/".startswith(f"{group}/") for name in names)
 
 
-def _endpoint_line(index: SpecIndex, options: ExplorerOptions, operation: SpecOperation, hit: Hit) -> str:
-    summary = cut_at_word(one_line((operation.summary or operation.description)[:400]), 120)
-    auth = "|".join("+".join(names) or "none" for names in operation.security)
-    flags = {
-        "destructive": options.danger.of(operation),
-        "body": operation.body,
-        "deprecated": operation.deprecated,
-    }
+def _endpoint_lines(
+    index: SpecIndex, options: ExplorerOptions, hits: list[tuple[SpecOperation, Hit]]
+) -> list[str]:
+    """Enough to choose by. What is the same for most endpoints is left to `api_endpoint`."""
+    usual_auth = Counter(found.security for found in index.spec.operations).most_common(1)[0][0]
+    lines = []
+    for position, (operation, hit) in enumerate(hits):
+        summary = _first_sentence(operation.summary or operation.description)
+        auth = "|".join("+".join(names) or "none" for names in operation.security) or "none"
+        flags = {
+            "destructive": options.danger.of(operation),
+            "deprecated": operation.deprecated,
+            "body": operation.body,
+        }
+        facts = [name for name, is_set in flags.items() if is_set]
+        facts += _parameters(index, operation, names_optional=position < _DETAILED_HITS)
+        parts = [
+            operation.key,
+            summary and f"— {summary}",
+            operation.security != usual_auth and f"[{shorten(auth, 60)}]",
+            facts and f"({'; '.join(facts)})",
+            hit.fields and f"· field {_some(hit.fields)}",
+        ]
+        lines.append(" ".join(part for part in parts if part))
+    return lines
+
+
+def _first_sentence(text: str) -> str:
+    return cut_at_word(_SENTENCE_END.split(one_line(text[:400]))[0], 100).removesuffix(".")
+
+
+def _parameters(index: SpecIndex, operation: SpecOperation, *, names_optional: bool) -> list[str]:
+    """Not those of the path, which the line has already."""
     places: dict[str, list[str]] = {}
-    for parameter in (found for found in operation.parameters if is_argument(index.spec, found)):
-        name = parameter.name if parameter.required else f"{parameter.name}?"
-        places.setdefault(parameter.place, []).append(name)
-    parameters = "; ".join(f"{place}: {_some(names)}" for place, names in places.items())
-    parts = [
-        operation.key,
-        summary and f"— {summary}",
-        auth and f"[{shorten(auth, 60)}]",
-        *(name for name, is_set in flags.items() if is_set),
-        parameters and f"({parameters})",
-        f"· field {_some(hit.fields)}" if hit.fields else "",
-    ]
-    return " ".join(filter(None, parts))
+    unnamed = 0
+    for found in sorted(operation.parameters, key=lambda found: not found.required):
+        if found.place == "path" or not is_argument(index.spec, found):
+            continue
+        if found.required or names_optional:
+            places.setdefault(found.place, []).append(found.name if found.required else f"{found.name}?")
+        else:
+            unnamed += 1
+    named = [f"{place}: {_some(names)}" for place, names in places.items()]
+    return [*named, f"{unnamed} optional"] if unnamed else named
 
 
 def _schema_line(index: SpecIndex, hit: Hit) -> str:

@@ -56,10 +56,10 @@ def test_spec_info_describes_the_api(shop, api):
     ("query", "line"),
     [
         ("list pets", "GET /pets — List pets (query: limit?, tag?, ids?, filter?; header: X-Trace?)"),
-        ("createPet", "POST /pets — Create a pet body"),
-        ("remove pet", "DELETE /pets/{id} — Delete a pet destructive (path: id)"),
+        ("createPet", "POST /pets — Create a pet (body)"),
+        ("remove pet", "DELETE /pets/{id} — Delete a pet (destructive)"),
         ("GET /me", "GET /me [bearer|ApiKeyAuth]"),
-        ("spends money", "POST /orders — Place an order destructive"),
+        ("spends money", "POST /orders — Place an order (destructive)"),
     ],
 )
 def test_a_search_line_has_auth_flags_and_parameters(shop, query, line):
