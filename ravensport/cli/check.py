@@ -11,6 +11,7 @@ from ravensport.model.documents.models import require_model
 from ravensport.model.manifest import model, reader
 from ravensport.model.manifest.summary import ToolRequest, calls_of, listing_tokens
 from ravensport.model.problems import Problem, Refused, Report, counted
+from ravensport.model.tool import Tool
 
 _MANIFEST_SUFFIXES = (".json", ".jsonc")
 
@@ -111,16 +112,16 @@ def _check(path: Path, base_url: str, further: reader.FurtherCheck | None) -> li
         manifest, warnings = reader.validate(reader.read_file(path), further=further)
     except Refused as refusal:
         return [Checked(path, refusal.problems)]
-    tokens = listing_tokens(manifest, _explorer_listings(manifest) if manifest.explorer else ())
+    tokens = listing_tokens(manifest, _explorer_tools(manifest) if manifest.explorer else ())
     spec = manifest.explorer.spec if manifest.explorer else None
     return [Checked(path, warnings, calls_of(manifest, base_url), tokens, spec)]
 
 
-def _explorer_listings(manifest: model.Manifest) -> list[dict[str, Any]]:
+def _explorer_tools(manifest: model.Manifest) -> list[Tool[Any]]:
     from ravensport.specs.explorer.tools import ExplorerOptions
 
     options = ExplorerOptions.of(manifest)
-    return [tool.listing for tool in options.tools.values()] if options else []
+    return list(options.tools.values()) if options else []
 
 
 def _check_config(path: Path) -> list[Checked]:

@@ -14,7 +14,7 @@ from ravensport.model.access import UNLIMITED, Scopes
 from ravensport.model.exchange.encoding import as_json
 from ravensport.model.exchange.redaction import Secret
 from ravensport.model.exchange.request import CallRefused
-from ravensport.model.manifest.model import EXPLORER_TOOLS, Manifest
+from ravensport.model.manifest.model import EXPLORER_INSTRUCTIONS, EXPLORER_TOOLS, Manifest
 from ravensport.model.manifest.reader import load
 from ravensport.model.manifest.tools import ManifestTool
 from ravensport.model.result_reader import ResultReader
@@ -22,7 +22,7 @@ from ravensport.model.routes.credentials import TokenCredential
 from ravensport.model.routes.target import Target
 from ravensport.model.routes.tokens import ConnectionState, RouteTokens, binding_of, state_of
 from ravensport.model.tool import Tool
-from ravensport.specs.explorer.tools import INSTRUCTIONS, ExplorerHost, ExplorerOptions
+from ravensport.specs.explorer.tools import ExplorerHost, ExplorerOptions
 from ravensport.store.records import BridgeRecord, KeyRecord, RouteRecord, SpecRecord, digest_of
 from ravensport.store.state import Delta
 
@@ -157,7 +157,7 @@ class _Compiled:
         allowed += self._reader * any(tool.has_budget for tool, _ in allowed)
         by_name = {tool.name: tool for tool, _ in allowed}
         explores = self.manifest.explorer and not EXPLORER_TOOLS.isdisjoint(by_name)
-        guidance = (INSTRUCTIONS if explores else None, self.manifest.instructions)
+        guidance = (EXPLORER_INSTRUCTIONS if explores else None, self.manifest.instructions)
         return Toolset(by_name, [entry for _, entry in allowed], "\n\n".join(filter(None, guidance)))
 
     def _explorer(self, *, may_write: bool) -> list[tuple[AnyTool, Raw]]:

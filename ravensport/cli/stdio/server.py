@@ -20,10 +20,11 @@ from ravensport.gateway.calls.run import Call, run_tool
 from ravensport.gateway.processes import collect_rarely
 from ravensport.model.exchange.answer import Answer, Intake
 from ravensport.model.exchange.redaction import Redactor
+from ravensport.model.manifest.model import EXPLORER_INSTRUCTIONS
 from ravensport.model.result_reader import ResultReader
 from ravensport.model.results.shaping import READER
 from ravensport.model.tool import Outgoing, Tool, no_such
-from ravensport.specs.explorer.tools import INSTRUCTIONS, ExplorerHost
+from ravensport.specs.explorer.tools import ExplorerHost
 from ravensport.upstream.sender import Sender
 
 
@@ -55,7 +56,7 @@ async def _serve(settings: ExplorerSettings) -> None:
         server: Server[Any] = Server(
             settings.server_name,
             version=__version__,
-            instructions=f"{INSTRUCTIONS}\n\n{settings.instructions}".strip(),
+            instructions=f"{EXPLORER_INSTRUCTIONS}\n\n{settings.instructions}".strip(),
             on_list_tools=list_tools,
             on_call_tool=call_tool,
         )

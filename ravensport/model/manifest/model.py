@@ -23,6 +23,11 @@ EXPLORER_TOOLS = frozenset(
     | {"api_credentials", "api_call_log", "recipe"}
 )
 
+EXPLORER_INSTRUCTIONS = (
+    "This server explores an HTTP API."
+    " Find an endpoint with api_search, read what it takes with api_endpoint,"
+    " then call it. Keep answers small with fields and max_items."
+)
 RESULT_FIELDS = "result_fields"
 
 _NAME = "^[A-Za-z0-9_-]+$"

@@ -176,6 +176,6 @@ def _describe(text: str, warnings: list[Problem], base_url: str) -> Findings:
     manifest = reader.load(text)
     explorer = ExplorerOptions.of(manifest)
     more = explorer.tools if explorer else {}
-    tokens = listing_tokens(manifest, (tool.listing for tool in more.values()))
+    tokens = listing_tokens(manifest, more.values())
     calls = calls_of(manifest, base_url)
     return Findings(warnings, manifest, calls, list(more), tokens, len(text.encode()))

@@ -25,12 +25,6 @@ if TYPE_CHECKING:
 LEAST_MAX_CHARS = 200
 JOURNAL_ENTRIES = 100
 
-INSTRUCTIONS = (
-    "This server explores an HTTP API."
-    " Find an endpoint with api_search, read what it takes with api_endpoint,"
-    " then call it. Keep answers small with fields and max_items."
-)
-
 
 def _text(description: str) -> Schema:
     return {"type": "string", "description": description}

@@ -5,11 +5,12 @@ from collections.abc import Collection, Iterable
 from ravensport.model.exchange.request import SAFE_METHODS
 from ravensport.model.exchange.slots import Slot
 from ravensport.model.manifest.model import EXPLORER_TOOLS, Manifest, ToolDefinition
+from ravensport.model.manifest.rules.client_limits import check_instructions, check_listing
 from ravensport.model.manifest.rules.request import RequestRules, TextRules, filled_slots
 from ravensport.model.manifest.rules.response import check_responses
 from ravensport.model.manifest.rules.schema import check_schema
 from ravensport.model.manifest.schemas import InputSchema
-from ravensport.model.manifest.tools import ALWAYS_WRITES
+from ravensport.model.manifest.tools import ALWAYS_WRITES, ManifestTool
 from ravensport.model.problems import Location, Report, did_you_mean, listing, shorten
 
 # Cursor's limit, the lowest known. It counts the server's name too.
@@ -22,9 +23,10 @@ def check_manifest(manifest: Manifest, unread: Collection[Location], report: Rep
     _check_unique((skill.name for skill in manifest.skills), ("skills",), report)
     _check_has_tools(manifest, unread, report)
     check_responses(manifest, report)
+    check_instructions(manifest, report)
     version = 2 if ("version",) in unread else manifest.version
-    for index, tool in enumerate(manifest.tools):
-        check_tool(tool, ("tools", index), version, unread, report)
+    for index in range(len(manifest.tools)):
+        check_tool(manifest, index, version, unread, report)
     for index, prompt in enumerate(manifest.prompts):
         at = ("prompts", index)
         names = [argument.name for argument in prompt.arguments]
@@ -88,8 +90,9 @@ def _check_unique(names: Iterable[str], at: Location, report: Report) -> None:
 
 
 def check_tool(
-    tool: ToolDefinition, at: Location, version: int, unread: Collection[Location], report: Report
+    manifest: Manifest, index: int, version: int, unread: Collection[Location], report: Report
 ) -> None:
+    tool, at = manifest.tools[index], ("tools", index)
     schema = None
     if (*at, "inputSchema") not in unread:
         schema = check_schema(tool.input_schema, (*at, "inputSchema"), report)
@@ -126,6 +129,8 @@ def check_tool(
         report.error(
             "bad-value", (*at, "destructive"), "A read-only tool cannot be destructive. Remove one mark."
         )
+    if schema:
+        check_listing(ManifestTool(tool, manifest), at, report)
     if len(tool.name) > _MAX_CLIENT_NAME:
         message = "Clients reject a name of 60 to 64 characters, counting the server's own. Keep to 40."
         report.warn("client-limit", (*at, "name"), message)
