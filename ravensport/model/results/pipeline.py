@@ -27,7 +27,7 @@ from ravensport.model.results.shaping import MAX_WHOLE_BYTES, Shaping
 
 Layout = Callable[[Plan, Answer, Shown], Result]
 
-_ALWAYS_SHOWN = (
+ALWAYS_SHOWN = (
     *("Location", "Link", "ETag", "Content-Range", "Retry-After"),
     *("X-Total-Count", "X-Total", "X-Total-Pages", "X-Next-Page", "X-Next-Cursor"),
 )
@@ -85,7 +85,7 @@ def _shown_headers(answer: Answer, shaping: Shaping) -> dict[str, str]:
 
 @lru_cache(maxsize=1024)
 def _by_lower_case(further: tuple[str, ...]) -> dict[str, str]:
-    return {name.lower(): name for name in (*further, *_ALWAYS_SHOWN) if name.lower() != "set-cookie"}
+    return {name.lower(): name for name in (*further, *ALWAYS_SHOWN) if name.lower() != "set-cookie"}
 
 
 def _select(shown: Shown, text: str, answer: Answer, shaping: Shaping, *, is_whole: bool) -> str:

@@ -13,6 +13,7 @@ from ravensport.gateway.registry.errors import Conflict, NotFound, Stale
 from ravensport.model.exchange.slots import mask_tokens
 from ravensport.model.manifest.model import MAX_TOOLS
 from ravensport.model.problems import Refused
+from ravensport.model.results.shaping import DEFAULT_MAX_CHARS
 from ravensport.server.console.catalog import OperationCatalog, draft_of, read_catalog
 from ravensport.server.console.editor import LIMITS, SECTION, EditorDraft, open_draft
 from ravensport.server.console.pages import PageRequest, Pages
@@ -59,7 +60,8 @@ async def make_explorer(request: PageRequest) -> Response:
     spec, form = request.spec, request.form
     explorer = {"spec": spec.name, "allowWrite": bool(form["allow_write"])}
     manifest: dict[str, Any] = {"version": 2, "title": mask_tokens(spec.status.title) or spec.name}
-    text = json.dumps(manifest | {"explorer": explorer}, indent=2, ensure_ascii=False) + "\n"
+    manifest |= {"response": {"maxChars": DEFAULT_MAX_CHARS}, "explorer": explorer}
+    text = json.dumps(manifest, indent=2, ensure_ascii=False) + "\n"
     try:
         await import_manifest(
             request.state, form["slug"], text, form["route"], precondition=lambda version: version is None

@@ -11,6 +11,7 @@ from ravensport.model.exchange.slots import mask_tokens
 from ravensport.model.manifest import reader
 from ravensport.model.manifest.model import MAX_MANIFEST_BYTES, MAX_TOOLS
 from ravensport.model.problems import Refused, did_you_mean, listing, shorten
+from ravensport.model.results.shaping import DEFAULT_MAX_CHARS
 from ravensport.specs.convert.comment import write_comment
 from ravensport.specs.convert.mapping import Unsupported, map_operation
 from ravensport.specs.convert.names import tool_names
@@ -172,9 +173,10 @@ def _fit(draft: ManifestDraft) -> None:
 def _write(draft: ManifestDraft) -> str:
     spec = draft.spec
     head = {
-        "version": max(tool.mapping.version for tool in draft.tools),
+        "version": 2,
         "title": mask_tokens(spec.title)[:200],
         "description": cut_at_word(mask_tokens(one_line(spec.description[:2000].partition("\n\n")[0])), 400),
+        "response": {"maxChars": DEFAULT_MAX_CHARS},
     }
     fields = "".join(f'  "{name}": {write_json(value)},\n' for name, value in head.items() if value)
     tools = ",\n".join(" " * TOOL_INDENT + tool.text for tool in draft.tools)

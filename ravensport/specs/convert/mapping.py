@@ -53,7 +53,6 @@ class RequestMapping:
         self._names = ArgumentNames([parameter.name for parameter in operation.parameters])
         self.request: dict[str, Any] = {"method": operation.method}
         self.arguments: list[Argument] = []
-        self.version = 1
         self.guesses = list(operation.notes)
         self.advice = ""
         """What the model must know, and a schema's plain root cannot say."""
@@ -72,12 +71,10 @@ class RequestMapping:
         self.arguments.append(Argument(name, place, wire_name, schema, required, description, **traits))
         return name
 
-    def literal(self, text: str) -> str:
-        """Text for a template, with any brace kept as text."""
-        doubled = text.replace("{", "{{").replace("}", "}}")
-        if doubled != text:
-            self.version = 2
-        return doubled
+
+def _as_template(text: str) -> str:
+    """With any brace kept as text."""
+    return text.replace("{", "{{").replace("}", "}}")
 
 
 def map_operation(
@@ -88,7 +85,7 @@ def map_operation(
         raise Unsupported(f"a manifest cannot send the method {operation.method}")
     mapping = RequestMapping(operation)
     mapping.request["path"] = _path(spec, operation, prefix, mapping)
-    query = {name: mapping.literal(value) for name, value in paths.fixed_query(operation.path)}
+    query = {name: _as_template(value) for name, value in paths.fixed_query(operation.path)}
     headers = _accept(operation)
     for parameter in operation.parameters:
         if not is_argument(spec, parameter):
@@ -113,14 +110,12 @@ def _path(spec: Spec, operation: SpecOperation, prefix: str, mapping: RequestMap
         name = mapping.add("path", parameter.name, schema, True, description)
         lead = _PATH_LEADS.get(parameter.style, "").format(parameter.name)
         placeholder = f"{{+{name}}}" if parameter.keeps_slashes else f"{{{name}}}"
-        placeholders[parameter.name] = mapping.literal(lead) + placeholder
-        if parameter.keeps_slashes:
-            mapping.version = 2
+        placeholders[parameter.name] = _as_template(lead) + placeholder
 
     def literal(text: str) -> str:
         if re.search(r"[\s\\%?#]", unquote(text)) or "%2f" in text.lower():
             raise Unsupported("its path has whitespace or an escape that a manifest's path cannot hold")
-        return mapping.literal(unquote(text))
+        return _as_template(unquote(text))
 
     return literal(prefix) + paths.rewrite(operation.path, placeholders.__getitem__, literal)
 
@@ -171,7 +166,6 @@ def _value(spec: Spec, parameter: SpecParameter, mapping: RequestMapping) -> Any
     placeholder = f"{{{name}}}"
     if not is_structured:
         return placeholder
-    mapping.version = 2
     style = parameter.style if parameter.place == "header" or parameter.style in QUERY_STYLES else "form"
     return {"value": placeholder, "style": style, "explode": parameter.explode or style == "deepObject"}
 
@@ -294,8 +288,6 @@ def _encodings(spec: Spec, sent: SentBody, fields: dict[str, str], mapping: Requ
                 encodings[field]["contentType"] = encoding.content_type
         elif style := _style(types, field, encoding, mapping):
             encodings[field] = style
-    if encodings or sent.files:
-        mapping.version = 2
     return {"encoding": encodings} if encodings else {}
 
 
@@ -332,5 +324,4 @@ def _whole(body: RequestBody, sent: SentBody, mapping: RequestMapping) -> dict[s
             )
     traits = {"carries_null": sent.kind == "json", "has_files": sent.kind == "bytes"}
     name = mapping.add("body", "body", schema, body.required, description, **traits)
-    mapping.version = 2
     return {"bodyMode": "template", "body": f"{{{name}}}"}

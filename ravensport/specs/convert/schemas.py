@@ -39,17 +39,19 @@ class ToolDetail:
     """In an argument's description."""
     nested_prose: int
     choices: int
+    fields: int = 0
+    """The most characters in a description's list of the answer's fields."""
 
 
 # From whole to least. A draft that is too large moves its largest tools down this list.
 DETAILS = (
-    ToolDetail(depth=12, summary=2000, prose=1000, nested_prose=500, choices=2000),
-    ToolDetail(depth=6, summary=1000, prose=400, nested_prose=160, choices=300),
-    ToolDetail(depth=4, summary=600, prose=240, nested_prose=80, choices=100),
-    ToolDetail(depth=3, summary=400, prose=160, nested_prose=0, choices=50),
-    ToolDetail(depth=2, summary=300, prose=100, nested_prose=0, choices=30),
-    ToolDetail(depth=1, summary=200, prose=60, nested_prose=0, choices=20),
-    ToolDetail(depth=0, summary=160, prose=0, nested_prose=0, choices=10),
+    ToolDetail(depth=12, summary=2000, prose=1000, nested_prose=500, choices=2000, fields=300),
+    ToolDetail(depth=6, summary=1000, prose=400, nested_prose=160, choices=300, fields=300),
+    ToolDetail(depth=4, summary=600, prose=240, nested_prose=80, choices=100, fields=240),
+    ToolDetail(depth=3, summary=400, prose=160, nested_prose=0, choices=50, fields=200),
+    ToolDetail(depth=2, summary=300, prose=100, nested_prose=0, choices=30, fields=160),
+    ToolDetail(depth=1, summary=200, prose=60, nested_prose=0, choices=20, fields=100),
+    ToolDetail(depth=0, summary=160, prose=0, nested_prose=0, choices=10, fields=0),
 )
 
 

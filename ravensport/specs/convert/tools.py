@@ -4,10 +4,14 @@ import json
 from typing import Any
 
 from ravensport.model.exchange.request import SAFE_METHODS
+from ravensport.model.manifest.model import RESULT_FIELDS
+from ravensport.model.manifest.rules.client_limits import MAX_TEXT_BYTES
 from ravensport.model.manifest.schemas import Schema
+from ravensport.specs.convert.answer_fields import AnswerFields
 from ravensport.specs.convert.mapping import Argument, RequestMapping
 from ravensport.specs.convert.schemas import DETAILS, SchemaWriter, TooDetailed, ToolDetail
 from ravensport.specs.openapi.model import SpecOperation
+from ravensport.specs.openapi.outputs import headers_to_show, success_schema
 from ravensport.specs.openapi.spec import Spec
 
 TOOL_INDENT = 4
@@ -20,6 +24,8 @@ class DraftTool:
         self.name = name
         self.mapping = mapping
         self._spec = spec
+        self._selectable = _selectable_fields(spec, operation, mapping)
+        self._headers = headers_to_show(spec, operation)
         self._level = -1
         self.trim()
 
@@ -48,22 +54,34 @@ class DraftTool:
         return write_json(self._write(SchemaWriter(self._spec.shapes, DETAILS[-1]), DETAILS[-1]), TOOL_INDENT)
 
     def _write(self, writer: SchemaWriter, detail: ToolDetail) -> dict[str, Any]:
+        tool: dict[str, Any] = {"name": self.name, "description": self._description(writer, detail)}
+        if self.operation.method in SAFE_METHODS:
+            tool["readOnly"] = True
+        tool |= {"inputSchema": input_schema(self.mapping.arguments, writer), "request": self.mapping.request}
+        rules = {"selectable": self._selectable is not None, "headers": list(self._headers)}
+        response = {name: rule for name, rule in rules.items() if rule}
+        return tool | ({"response": response} if response else {})
+
+    def _description(self, writer: SchemaWriter, detail: ToolDetail) -> str:
         operation = self.operation
         summary, details = operation.summary, operation.description
         texts = [details] if details.lower().startswith(summary.lower().rstrip(".")) else [summary, details]
-        description = "\n\n".join(filter(None, texts)) or operation.key
-        if operation.deprecated:
-            description = f"Deprecated. {description}"
-        tool: dict[str, Any] = {
-            "name": self.name,
-            "description": f"{writer.prose(description, detail.summary)}\n\n{self.mapping.advice}".strip(),
-        }
-        if operation.method in SAFE_METHODS:
-            tool["readOnly"] = True
-        return tool | {
-            "inputSchema": input_schema(self.mapping.arguments, writer),
-            "request": self.mapping.request,
-        }
+        written = "\n\n".join(filter(None, texts)) or operation.key
+        prose = writer.prose(f"Deprecated. {written}" if operation.deprecated else written, detail.summary)
+        fields = self._selectable.listing(detail.fields) if self._selectable else ""
+        ending = "".join(
+            f"\n\n{text}" for text in (self.mapping.advice, fields and f"Result fields: {fields}") if text
+        )
+        # A client would cut the ending, so the spec's prose gives way.
+        room = MAX_TEXT_BYTES - len(f"…{ending}".encode())
+        return (writer.prose(prose, len(prose.encode()[:room].decode(errors="ignore"))) + ending).strip()
+
+
+def _selectable_fields(spec: Spec, operation: SpecOperation, mapping: RequestMapping) -> AnswerFields | None:
+    if operation.method != "GET" or any(found.name == RESULT_FIELDS for found in mapping.arguments):
+        return None
+    fields = AnswerFields(spec.shapes, success_schema(operation))
+    return fields if fields.is_worth_selecting else None
 
 
 def input_schema(arguments: list[Argument], writer: SchemaWriter) -> Schema:

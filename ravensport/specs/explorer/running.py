@@ -27,6 +27,7 @@ from ravensport.specs.explorer.auth import Keyring
 from ravensport.specs.explorer.endpoints import NamedOperation, WrongMethod
 from ravensport.specs.explorer.index import SpecIndex
 from ravensport.specs.explorer.tools import ExplorerHost, ExplorerTool
+from ravensport.specs.openapi.outputs import headers_to_show
 
 _MAX_LISTED = 60
 
@@ -106,7 +107,8 @@ class _Exploration:
         notes = plan.notes
         if operation.servers != index.spec.servers and not self.root.startswith(operation.servers):
             notes += (f"The spec serves this from {operation.servers[0]}, but calls only go to {self.root}.",)
-        shaping = replace(options.shaping, max_items=arguments.get("max_items"))
+        headers = (*options.shaping.headers, *headers_to_show(index.spec, operation))
+        shaping = replace(options.shaping, max_items=arguments.get("max_items"), headers=headers)
         entry = {
             "endpoint": operation.key,
             "path": plan.request.path,

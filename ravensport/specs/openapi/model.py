@@ -52,6 +52,7 @@ class RequestBody:
 class Response:
     description: str
     contents: Mapping[str, MediaType]
+    headers: tuple[str, ...] = ()
 
 
 @dataclass(frozen=True, slots=True)

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterator
 from contextlib import suppress
+from itertools import islice
 from typing import Any, get_args
 
 from ravensport.model.exchange import media
@@ -26,6 +27,8 @@ from ravensport.specs.openapi.shapes import Shapes
 MAX_PARTS = 1_000_000
 _CHARACTERS_PER_PART = 200
 _MAX_URL = 2000
+_MAX_HEADERS = 100
+_MAX_HEADER_NAME = 100
 _COUNTED = ("parameters", "responses", "servers", "security", "tags", "summary", "description")
 
 
@@ -182,8 +185,10 @@ class OperationReader:
                         response, texts(node.get("produces", self._root.get("produces")))
                     )
                 description = prose(response.get("description") or response.get("summary"))
-                self._count(description)
-                responses[text(status)] = Response(description, self._contents(response))
+                names = map(text, islice(mapping(response.get("headers")), _MAX_HEADERS))
+                headers = tuple(name for name in names if len(name) <= _MAX_HEADER_NAME)
+                self._count(description, response.get("headers"))
+                responses[text(status)] = Response(description, self._contents(response), headers)
             except Flaw as flaw:
                 # A request can be made without knowing its answer.
                 responses[text(status)] = Response(f"Not described: {flaw}.", {})

@@ -3,9 +3,7 @@ import pytest
 from ravensport.model.problems import Refused
 from tests.specs.convert.drafting import draft
 from tests.specs.openapi.building import (
-    FILE,
     FORM,
-    MULTIPART,
     STRING,
     STRINGS,
     body,
@@ -34,21 +32,9 @@ def many(count, operation):
     return {f"/x{number}": {"post": {"operationId": f"op{number}", **operation}} for number in range(count)}
 
 
-@pytest.mark.parametrize(
-    ("spec", "version"),
-    [
-        (getting(parameter("a"), parameter("b", "header")), 1),
-        (posting(record(a=STRINGS)), 1),
-        (posting(record(a=STRING), FORM), 1),
-        (posting(record(a=STRING), MULTIPART), 1),
-        (getting(parameter("a", schema=STRINGS)), 2),
-        (getting(path="/{+rest}"), 2),
-        (posting(STRINGS), 2),
-        (posting(record(a=FILE), MULTIPART), 2),
-    ],
-)
-def test_the_version_is_the_lowest_that_expresses_it(spec, version):
-    assert draft(spec).manifest["version"] == version
+def test_a_draft_gives_every_result_a_budget():
+    manifest = draft(getting()).manifest
+    assert (manifest["version"], manifest["response"]) == (2, {"maxChars": 40000})
 
 
 @pytest.mark.parametrize(
