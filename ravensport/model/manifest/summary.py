@@ -8,7 +8,7 @@ from typing import Any
 from ravensport.model.exchange.encoding import as_json
 from ravensport.model.manifest.model import Manifest
 from ravensport.model.manifest.tools import ManifestTool
-from ravensport.model.result_reader import with_reader
+from ravensport.model.result_reader import ResultReader
 from ravensport.model.tool import Tool
 
 # About the pieces that a tokenizer has one token for: a word with the mark before it, or a run of marks.
@@ -42,7 +42,6 @@ def estimate_tokens(text: str) -> int:
 
 def listing_tokens(manifest: Manifest, more: Iterable[Tool[Any]] = ()) -> int:
     """What its tools, and `more` of them, add to every conversation."""
-    tools = with_reader(
-        [*(ManifestTool(tool, manifest) for tool in manifest.tools), *more], manifest.reader_name
-    )
-    return estimate_tokens(as_json([tool.listing for tool in tools.values()]))
+    tools = [*(ManifestTool(tool, manifest) for tool in manifest.tools), *more]
+    tools += [ResultReader(manifest.reader_name)] * any(tool.has_budget for tool in tools)
+    return estimate_tokens(as_json([tool.listing for tool in tools]))
