@@ -64,7 +64,7 @@ async def use_every_tool(url, key):
         assert task in json.loads(await call("list_by_state", state="done"))
         assert "204" in await call("delete_task", task_id=task_id)
         assert (await client.call_tool("get_task", {"task_id": task_id})).is_error
-        assert not unused
+        assert unused == {"read_result"}
 
 
 def test_the_printed_url_key_and_commands_work(tmp_path):

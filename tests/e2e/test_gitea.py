@@ -13,10 +13,11 @@ from tests.support.gateway import environment, eventually
 from tests.support.gitea import running_gitea
 from tests.support.mcp_client import ERAS, connected
 from tests.support.requirements import REPOSITORY, node_project, program
+from tests.support.triage import BUDGET, NEEDED, characters, furnished, tokens
 
 MANIFEST = (REPOSITORY / "manifests/gitea.json").read_bytes()
 DECLARED = json.loads(MANIFEST)
-TOOLS = [tool["name"] for tool in DECLARED["tools"]]
+TOOLS = [tool["name"] for tool in DECLARED["tools"]] + ["read_result"]
 LOOKALIKES = ["main/README.md", "docs/setup.md", "v1/README.md", "pages/[id].js", "pages/i.js", "a%20b #?.md"]
 
 
@@ -80,6 +81,7 @@ def test_every_tool_works(gitea, bridge, direct):
         used.add(tool)
         result = bridge.call(where | arguments, tool)
         assert not result.is_error, result.text
+        assert "Nothing in the answer matches" not in result.notes
         return result.text
 
     def read(tool, where=repo, **arguments):
@@ -90,7 +92,7 @@ def test_every_tool_works(gitea, bridge, direct):
 
     assert read("get_current_user", {})["login"] == gitea.user
     read("create_repo", {}, name="tour", auto_init=True, default_branch="main", issue_labels="Default")
-    assert each("name", read("search_repos", {}, search="tour")["data"]) == ["tour"]
+    assert each("full_name", read("search_repos", {}, search="tour")["data"]) == [f"{gitea.user}/tour"]
     assert read("get_repo")["default_branch"] == "main"
 
     first, second = each("id", read("list_labels", page=1, limit=2))
@@ -119,7 +121,7 @@ def test_every_tool_works(gitea, bridge, direct):
     assert each("filename", read("get_pull_request", pull, part="files")) == [path]
     assert len(read("get_pull_request", pull, part="commits")) == 1
     assert read("get_pull_request", pull, part="reviews") == []
-    assert used == set(TOOLS)
+    assert used == set(TOOLS) - {"read_result"}
 
 
 @pytest.fixture(scope="module")
@@ -177,3 +179,32 @@ def test_a_space_does_not_drop_a_label_from_the_filter(lookalikes):
     [found] = json.loads(lookalikes("list_issues", labels="bug,help wanted").text)
     assert found["title"] == "Both"
     assert lookalikes("list_issues", labels="bug, help wanted").is_error
+
+
+@pytest.fixture(scope="module")
+def triage(gitea, gateway):
+    return furnished(gitea, gateway, MANIFEST)
+
+
+def test_lists_cost_at_most_twice_what_triage_needs(triage):
+    lists = triage.lists()
+    assert {name: tokens(result) for name, result in lists.items() if tokens(result) > 2 * NEEDED[name]} == {}
+    thirty, fifty, repositories = (json.loads(result.text) for result in lists.values())
+    assert (len(thirty), len(fifty), len(repositories["data"])) == (30, 50, 4)
+    assert all(issue["title"] and issue["labels"] and issue["assignees"] for issue in fifty)
+    one = json.loads(triage.bridge.call(triage.repo | {"number": fifty[0]["number"]}, "get_issue").text)
+    assert one.keys() >= {*fifty[0], "body", "user"}
+
+
+def test_a_large_diff_is_read_whole_in_parts(triage):
+    parts = triage.diff_parts()
+    assert "".join(part.text for part in parts) == triage.diff
+    assert len(parts) == 4
+    assert max(map(characters, parts)) <= BUDGET
+
+
+def test_the_last_line_of_a_long_log_takes_two_calls(triage):
+    first, last = triage.end_of_log()
+    assert triage.log.startswith(first.text)
+    assert characters(first) <= BUDGET
+    assert last.text == triage.log.splitlines(keepends=True)[-1]
