@@ -47,7 +47,10 @@ def read_kept(reader: str, question: Question, packed: bytes) -> Result:
         if (value := parse(text)) is NOT_JSON:
             raise CallRefused("This result is not JSON, so it takes no query. Use search or offset.")
         value, call["query"] = evaluate(question.query, value, len(text)), question.query
-        text, is_json = write(value), True
+        try:
+            text, is_json = write(value), True
+        except RecursionError:
+            raise CallRefused("What the query finds nests too deeply. Use search or offset.") from None
         if len(text) <= kept.budget and not (question.search or question.offset):
             return Result(text)
         if isinstance(value, str):

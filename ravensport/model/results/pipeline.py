@@ -22,7 +22,7 @@ from ravensport.model.results.parts import Pager, Part
 from ravensport.model.results.query import evaluate, is_true
 from ravensport.model.results.result import Result
 from ravensport.model.results.selecting import select
-from ravensport.model.results.sequences import sequence_of
+from ravensport.model.results.sequences import TO_NEXT_PAGE, sequence_of
 from ravensport.model.results.shaping import MAX_WHOLE_BYTES, Shaping
 
 Layout = Callable[[Plan, Answer, Shown], Result]
@@ -33,6 +33,7 @@ ALWAYS_SHOWN = (
 )
 _NEXT_PAGE_WORDS = ("link", "next", "cursor", "continuation", "marker", "token")
 _NO_NEXT_PAGE = "The API's next page would skip the items that were cut. Ask it for smaller pages."
+_TOO_DEEP = "The answer nests too deeply, so it was not narrowed."
 _ERROR_TEST_SECONDS = 1
 _CUT_FOR_GOOD = (
     "The answer was cut at the limit of 1 MB. Ask for less, with the API's paging or field selection."
@@ -64,7 +65,10 @@ def shape(plan: Plan, answer: Answer, shaping: Shaping, layout: Layout) -> Resul
         return layout(plan, answer, shown)
     is_whole = len(answer.body) <= limit
     if limit > MAX_BODY_BYTES:
-        shown.body = text = _select(shown, text, answer, shaping, is_whole=is_whole)
+        try:
+            shown.body = text = _select(shown, text, answer, shaping, is_whole=is_whole)
+        except RecursionError:
+            shown.selection, shown.lists = (_TOO_DEEP,) * shaping.selects, {}
         if shaping.max_chars:
             return _fit(shown, text, shaping, partial(layout, plan, answer), is_whole=is_whole)
         if len(encoded := text.encode()) > MAX_BODY_BYTES:
@@ -106,7 +110,7 @@ def _select(shown: Shown, text: str, answer: Answer, shaping: Shaping, *, is_who
             selected = select(value, shaping.selections, shaping.max_items, redact)
             value, shown.selection, shown.lists = selected.value, tuple(selected.notes), selected.lists
             others, next_page = _apart_from_next_page(shown.headers)
-            if selected.skips_items and next_page:
+            if selected.skips_items and (next_page or _leads_on(value)):
                 shown.headers, shown.selection = others, (*shown.selection, _NO_NEXT_PAGE)
         written = write(value) if selects or not _is_file(answer, text) else None
     if written is None:
@@ -115,6 +119,11 @@ def _select(shown: Shown, text: str, answer: Answer, shaping: Shaping, *, is_who
     text = written if written == text else redact(written)
     shown.is_json = text == written or compact(text) == text
     return text
+
+
+def _leads_on(value: Any) -> bool:
+    """Whether it has the way to the API's next page, as an object around a list may."""
+    return isinstance(value, dict) and bool(TO_NEXT_PAGE.search(write(value)))
 
 
 def _is_file(answer: Answer, text: str) -> bool:
@@ -147,7 +156,8 @@ def _fit(
         )
 
     if (first := pager.part(0, lay_out)).is_all:
-        return layout(shown)
+        # It can be shorter than the text: of a key that is repeated, the last counts.
+        return layout(replace(shown, body=first.text))
     alone = changed(pager, call=None).part(0, lambda part: lay_out(part, None))
     kept = Kept(text, shown.is_json, budget, is_whole, next_page * is_whole)
     return Cut(lay_out(first), result_id, kept.packed(), lay_out(alone, None))

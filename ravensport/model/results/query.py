@@ -17,6 +17,7 @@ MAX_QUERY_SECONDS = 2
 _GROWTH = 4
 _SPARE_CHARS = 256 * 1024
 _STEPS_BETWEEN_LOOKS = 16
+_TAKING_EXPRESSIONS = ("map", "sort_by", "min_by", "max_by")
 
 Node = dict[str, Any]
 
@@ -55,13 +56,15 @@ def is_true(value: Any) -> bool:
     return bool(value) or (value == 0 and value is not False)
 
 
-def _check_functions(node: Any) -> None:
+def _check_functions(node: Any, *, may_refer: bool = False) -> None:
     if isinstance(node, dict):
-        known = Functions.FUNCTION_TABLE
-        if node["type"] == "function_expression" and (name := node["value"]) not in known:
+        known, is_call = Functions.FUNCTION_TABLE, node["type"] == "function_expression"
+        if is_call and (name := node["value"]) not in known:
             raise CallRefused(f"JMESPath has no function {shorten(name)}().{did_you_mean(name, known)}")
+        if node["type"] == "expref" and not may_refer:
+            raise CallRefused("In JMESPath, & goes only with map(), sort_by(), min_by() and max_by().")
         for child in node["children"]:
-            _check_functions(child)
+            _check_functions(child, may_refer=is_call and node["value"] in _TAKING_EXPRESSIONS)
 
 
 class _Bounded(TreeInterpreter):  # type: ignore[misc]

@@ -27,11 +27,11 @@ class Selected:
 def select(
     value: Any, selections: tuple[Steps, ...], max_items: int | None, redact: Callable[[str], str]
 ) -> Selected:
-    """The notes name keys, which are redacted before they are shortened."""
+    """Uses up the value. The notes name keys, which are redacted before they are shortened."""
     selected = Selected(value)
     for fields in selections:
         picker = _Picker(fields)
-        if (picked := picker.pick(selected.value, dict.fromkeys(fields, 0))) is not _MISSING:
+        if (picked := picker.pick(selected.value, picker.wanting(dict.fromkeys(fields, 0)))) is not _MISSING:
             selected.value = picked
         unmatched, available = picker.misses()
         if unmatched:
@@ -47,6 +47,19 @@ def select(
     return selected
 
 
+@dataclass
+class _Wanted:
+    """The paths that have led to a place."""
+
+    is_kept: bool
+    """Whether one ends here or above. The others are then followed only to see if they match."""
+    further: dict[str, int]
+    """For each that goes on, how many of its steps led here."""
+    next_steps: set[str]
+    ways: dict[Steps, dict[str, "_Wanted"]] = field(default_factory=dict)
+    """Where they go from an object with these keys. Otherwise each item would cost as much as all paths."""
+
+
 class _Picker:
     """Keeps the wanted paths. A path goes through a list to each of its elements."""
 
@@ -55,13 +68,16 @@ class _Picker:
         self._matched: set[str] = set()
         self._dead_ends: dict[str, tuple[int, Any]] = {}
 
-    def pick(self, value: Any, wanted: dict[str, int]) -> Any:
-        """`wanted` has, for each path, how many of its steps led here."""
-        further = {path: done for path, done in wanted.items() if done < len(self._steps[path])}
-        self._matched |= wanted.keys() - further.keys()
+    def wanting(self, paths: dict[str, int], *, is_kept: bool = False) -> _Wanted:
+        further = {path: done for path, done in paths.items() if done < len(self._steps[path])}
+        self._matched |= paths.keys() - further.keys()
+        next_steps = {self._steps[path][done] for path, done in further.items()}
+        return _Wanted(is_kept or len(further) < len(paths), further, next_steps)
+
+    def pick(self, value: Any, wanted: _Wanted) -> Any:
         # Neither null nor an empty list can show that a path is wrong.
-        picked = self._pick_within(value, further) if further and value is not None else value
-        return picked if len(further) == len(wanted) else value
+        picked = self._pick_within(value, wanted) if wanted.further and value is not None else value
+        return value if wanted.is_kept else picked
 
     def misses(self) -> tuple[list[str], list[str]]:
         """The paths that match nothing, and some that would."""
@@ -74,25 +90,36 @@ class _Picker:
             available |= {".".join(steps): None for steps in ends if steps}
         return unmatched, list(available)
 
-    def _pick_within(self, value: Any, wanted: dict[str, int]) -> Any:
+    def _pick_within(self, value: Any, wanted: _Wanted) -> Any:
         if isinstance(value, list):
-            # A plain element stays, so that positions hold and no value is made up.
-            return [item if (picked := self.pick(item, wanted)) is _MISSING else picked for item in value]
+            # In place, so that a long list is not held twice.
+            for index, item in enumerate(value):
+                # A plain element stays, so that positions hold and no value is made up.
+                if (picked := self.pick(item, wanted)) is not _MISSING:
+                    value[index] = picked
+            return value
+        is_object = isinstance(value, dict)
+        keys = tuple(key for key in value if key.partition(".")[0] in wanted.next_steps) if is_object else ()
+        if keys not in wanted.ways:
+            wanted.ways[keys] = self._ways(value, keys, wanted)
+        if not is_object:
+            return _MISSING
+        members = ((key, self.pick(value[key], below)) for key, below in wanted.ways[keys].items())
+        return {key: member for key, member in members if member is not _MISSING}
+
+    def _ways(self, value: Any, keys: Steps, wanted: _Wanted) -> dict[str, _Wanted]:
+        # A key may itself hold dots, as in @odata.nextLink.
+        longest_first = [(key, key.split(".")) for key in sorted(keys, key=len, reverse=True)]
         below: dict[str, dict[str, int]] = {}
-        for path, done in wanted.items():
-            steps = self._steps[path]
-            # A key may itself hold dots, as in @odata.nextLink.
-            for end in range(len(steps), done, -1) if isinstance(value, dict) else ():
-                if (key := ".".join(steps[done:end])) in value:
-                    below.setdefault(key, {})[path] = end
+        for path, done in wanted.further.items():
+            for key, steps in longest_first:
+                if self._steps[path][done : done + len(steps)] == steps:
+                    below.setdefault(key, {})[path] = done + len(steps)
                     break
             else:
                 if path not in self._dead_ends or self._dead_ends[path][0] < done:
                     self._dead_ends[path] = (done, value)
-        if not isinstance(value, dict):
-            return _MISSING
-        members = ((key, self.pick(value[key], paths)) for key, paths in below.items())
-        return {key: member for key, member in members if member is not _MISSING}
+        return {key: self.wanting(paths, is_kept=wanted.is_kept) for key, paths in below.items()}
 
 
 def _cut(value: Any, length: int, path: Steps, lengths: dict[Steps, int]) -> Any:

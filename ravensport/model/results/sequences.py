@@ -10,15 +10,17 @@ from typing import Protocol
 from msgspec import Raw
 
 from ravensport.model.results.exact_json import write
-from ravensport.model.results.outline import opened, outline, step_to, text_of, unread
+from ravensport.model.results.outline import Inside, opened, outline, step_to, text_of, unread
 
 _LINE = re.compile(r"[^\n]*+\n|[^\n]++")
 _PIECE_CHARS = 1000
 _MAX_DEPTH = 8
 _MAX_APART = 4
 _MAX_KEY_CHARS = 100
-_TO_NEXT_PAGE = re.compile(
-    rb'(?i)"[^"]{0,40}?(next|cursor|continu|after|marker|offset|page_?token|scroll|bookmark)[^"]{0,40}":'
+TO_NEXT_PAGE = re.compile(
+    r'(?i)"[^"]{0,40}?'
+    r"(next|cursor|continu|after|marker|offset|page_?token|scroll|bookmark|last_?(id|key|evaluated))"
+    r'[^"]{0,40}":|"rel(ation)?":"next"'
 )
 
 
@@ -48,7 +50,7 @@ class Sequence(Protocol):
 def sequence_of(text: str, budget: int, *, is_json: bool) -> Sequence:
     """The same text and budget always give the same items, so that an offset keeps its meaning."""
     if is_json and (inside := opened(value := unread(text))):
-        return Items(value, inside, budget // 2)
+        return Items(value, inside, budget)
     return Lines(text, max(budget // 2, 1))
 
 
@@ -101,8 +103,9 @@ class Items(Sequence):
 
     unit, is_json = "item", True
 
-    def __init__(self, value: Raw, inside: list[Raw] | dict[str, Raw], room: int) -> None:
-        self._value = value
+    def __init__(self, value: Raw, inside: Inside, budget: int) -> None:
+        self._value, room = value, budget // 2
+        self._opened = [(value, inside)]
         self._around: list[tuple[str, list[str], list[str]]] = []
         """For each object on the way: the key that leads on, and its members for the first and last part."""
         self._beside: list[tuple[str, Raw]] = []
@@ -110,17 +113,27 @@ class Items(Sequence):
             large = _largest(inside, room)
             main = next(((key, found) for key in large if (found := opened(inside[key]))), None)
             if main is None:
+                inside = self._without(inside, [key for key in large if len(inside[key]) > budget])
                 break
+            self._opened.append((inside[main[0]], main[1]))
             room -= self._pass_through(inside, main[0], large)
             inside = main[1]
         self._keys = list(inside) if isinstance(inside, dict) else None
         self._items = list(inside.values()) if isinstance(inside, dict) else inside
         self.count = len(self._items)
 
+    def _without(self, members: dict[str, Raw], too_large: list[str]) -> dict[str, Raw]:
+        """So that a long string does not hold back the members after it."""
+        if not 0 < len(too_large) < len(members):
+            return members
+        self._beside += [(self._to(key), members[key]) for key in too_large]
+        self.apart += tuple(map(self._to, too_large))
+        return {key: item for key, item in members.items() if key not in too_large}
+
     def _pass_through(self, members: dict[str, Raw], main: str, large: list[str]) -> int:
         """How much room the members that are shown beside the items take."""
         small = [_member(key, item) for key, item in members.items() if key not in large]
-        last = [member for member in small if _TO_NEXT_PAGE.search(member.encode())]
+        last = [member for member in small if TO_NEXT_PAGE.search(member)]
         self._around.append((main, [member for member in small if member not in last], last))
         self._beside += [(self._to(key), item) for key, item in members.items() if key != main]
         self.apart += tuple(self._to(key) for key in large if key != main)
@@ -155,7 +168,11 @@ class Items(Sequence):
                 yield index, label or str(index), text, found.start()
 
     def outline(self, room: int) -> str:
-        return outline(self._value, room)
+        return outline(self._value, room, self._look_into)
+
+    def _look_into(self, value: Raw) -> Inside | None:
+        """Opening the main list again would double the memory."""
+        return next((inside for known, inside in self._opened if known == value), None) or opened(value)
 
     def _item(self, index: int) -> str:
         item = self._items[index]
