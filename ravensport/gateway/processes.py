@@ -4,7 +4,9 @@ import asyncio
 import gc
 import multiprocessing
 import signal
+import sys
 from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from multiprocessing.connection import Connection
 from typing import Any, TypeVar
@@ -19,16 +21,18 @@ MAX_SECONDS = 120
 
 
 class _Process:
-    def __init__(self) -> None:
+    def __init__(self, max_bytes: int | None) -> None:
         context = multiprocessing.get_context("spawn")
         self._connection, self._theirs = context.Pipe()
-        self._process = context.Process(target=_serve, args=(self._theirs,), daemon=True)
+        self._process = context.Process(target=_serve, args=(self._theirs, max_bytes), daemon=True)
+        # The allocator keeps memory for each thread that has carried a large message.
+        self._thread = ThreadPoolExecutor(1, "process")
 
     async def ask(self, function: Callable[..., Any], arguments: tuple[Any, ...]) -> _Outcome:
         if self._process.pid is None:
             with self._theirs:
                 await asyncio.to_thread(self._process.start)
-        return await asyncio.to_thread(self._ask, function, arguments)
+        return await asyncio.wrap_future(self._thread.submit(self._ask, function, arguments))
 
     def _ask(self, function: Callable[..., Any], arguments: tuple[Any, ...]) -> _Outcome:
         try:
@@ -40,7 +44,12 @@ class _Process:
             reason = "failed or ran out of memory"
         raise Refused.because("too-complex", f"Reading this {reason}. Send a smaller part.")
 
+    @property
+    def is_alive(self) -> bool:
+        return self._process.is_alive()
+
     def end(self) -> None:
+        self._thread.shutdown(wait=False)
         if self._process.pid:
             self._process.kill()
             asyncio.get_running_loop().run_in_executor(None, self._process.join)
@@ -49,7 +58,8 @@ class _Process:
 class Processes:
     """Started when they are needed, and ended once they have been idle for `linger_s`."""
 
-    def __init__(self, most: int, linger_s: float = 0) -> None:
+    def __init__(self, most: int, linger_s: float = 0, max_bytes: int | None = None) -> None:
+        self._max_bytes = max_bytes
         self._places = asyncio.Semaphore(most)
         self._linger_s = linger_s
         self._idle: dict[_Process, asyncio.TimerHandle] = {}
@@ -57,11 +67,7 @@ class Processes:
     async def run(self, function: Callable[..., T], *arguments: Any) -> T:
         """The function, its arguments and its result must pickle. A refusal comes through as it is."""
         async with self._places:
-            if self._idle:
-                process, ending = self._idle.popitem()
-                ending.cancel()
-            else:
-                process = _Process()
+            process = self._take()
             try:
                 result, refusal = await process.ask(function, arguments)
             except BaseException:
@@ -71,6 +77,15 @@ class Processes:
         if refusal:
             raise refusal
         return result  # type: ignore[no-any-return]
+
+    def _take(self) -> _Process:
+        while self._idle:
+            process, ending = self._idle.popitem()
+            ending.cancel()
+            if process.is_alive:
+                return process
+            process.end()
+        return _Process(self._max_bytes)
 
     def _end(self, process: _Process) -> None:
         del self._idle[process]
@@ -86,10 +101,16 @@ def collect_rarely() -> None:
     gc.set_threshold(500_000)
 
 
-def _serve(connection: Connection) -> None:
+def _serve(connection: Connection, max_bytes: int | None) -> None:
+    if max_bytes and sys.platform == "linux":
+        import resource
+
+        # It fails where the limit is lower already.
+        with suppress(ValueError):
+            resource.setrlimit(resource.RLIMIT_DATA, (max_bytes, max_bytes))
     collect_rarely()
     signal.signal(signal.SIGINT, signal.SIG_IGN)
-    with suppress(EOFError, ConnectionError):
+    with suppress(EOFError, ConnectionError, MemoryError):
         while True:
             connection.send(_outcome(*connection.recv()))
 

@@ -11,8 +11,8 @@ from tests.support.reading_on import parts_from, result_id
 
 BUDGET = 40_000
 NEEDED = {"30 issues": 869, "50 issues": 869 * 50 // 30, "4 repositories": 105}
-"""The tokens of an issue's number, title, state, labels and assignee; and of a repository's name, description
-and count of open issues."""
+"""In tokens: an issue's number, title, state, labels and assignee; a repository's full name,
+description and count of open issues."""
 
 _REPOSITORIES = {
     "storefront": "The web shop, with its catalogue and checkout",

@@ -1,6 +1,7 @@
 """Where results are made and kept, so that large ones bound the memory and hold up no other call."""
 
 import asyncio
+from collections import Counter
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
@@ -20,12 +21,16 @@ from ravensport.store.records import StoreUnavailable
 
 T = TypeVar("T")
 
-MAX_LARGE = 6
+MAX_LARGE = 3
 MAX_LARGE_A_CALLER = 2
+MAX_WAITING = 64
+"""An answer that waits for a place holds its start."""
+MAX_WAITING_A_CALLER = 48
 
 _ON_LOOP_BYTES = 32 * 1024
 _READ_WAIT_SECONDS = 15
 _LINGER_SECONDS = 30
+_PROCESS_BYTES = 576 * 1024 * 1024
 _BUSY = "The gateway is busy with other results of over 1 MB."
 _GONE = (
     f"No result is kept under this id: one lasts {KEPT_SECONDS // 60} minutes from its last use,"
@@ -63,9 +68,11 @@ class Workshop:
         self.shelf = shelf
         self.large = asyncio.Semaphore(MAX_LARGE)
         self.large_shares = _Shares(MAX_LARGE_A_CALLER)
+        self.waiting: Counter[str] = Counter()
         self._threads = ThreadPoolExecutor(2, "results")
         self._thread_shares = _Shares(1)
-        self._processes = Processes(2, _LINGER_SECONDS)
+        # A second would double the worst case of memory, and take the core that serves other calls.
+        self._processes = Processes(1, _LINGER_SECONDS, _PROCESS_BYTES)
 
     async def off_loop(self, owner: str, size: int, work: Callable[[], T]) -> T:
         """Parsing holds the interpreter from start to end, so a thread will do only for so much."""
@@ -129,10 +136,17 @@ class CallResults:
             )
 
     async def _make_room(self, seconds: float) -> bool:
-        places = (self._workshop.large_shares.of(self._owner), self._workshop.large)
-        with suppress(TimeoutError):
-            async with asyncio.timeout(seconds):
-                for place in places[len(self._held) :]:
-                    await place.acquire()
-                    self._held += (place,)
+        workshop, own = self._workshop, Counter([self._owner])
+        if workshop.waiting.total() >= MAX_WAITING or workshop.waiting[self._owner] >= MAX_WAITING_A_CALLER:
+            return False
+        places = (workshop.large_shares.of(self._owner), workshop.large)
+        workshop.waiting += own
+        try:
+            with suppress(TimeoutError):
+                async with asyncio.timeout(seconds):
+                    for place in places[len(self._held) :]:
+                        await place.acquire()
+                        self._held += (place,)
+        finally:
+            workshop.waiting -= own
         return len(self._held) == len(places)

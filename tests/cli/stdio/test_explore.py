@@ -93,7 +93,7 @@ def test_files_names_and_limits(tmp_path, upstream):
         assert stat.S_IMODE(journal.stat().st_mode) == 0o600
 
         upstream.answer(json.dumps(["x" * 40] * 30))
-        assert len(explorer.json("api_get", endpoint="listPets")["body"]) == 5
+        assert "of 30 items" in explorer.json("api_get", endpoint="listPets")["note"]["size"]
         for tool, arguments in [
             ("api_get", {"endpoint": "listPets", "max_items": 30}),
             ("api_search", {"limit": 50}),

@@ -5,6 +5,8 @@ import json
 
 import pytest
 
+from tests.support.reading_on import calls_in
+
 ROWS = json.dumps([{"id": number, "text": "x" * 500} for number in range(200)])
 
 
@@ -145,21 +147,24 @@ def test_the_whole_body_is_read_before_narrowing(shop, api):
 
 
 @pytest.mark.parametrize("rows", [200, 75])
-def test_lists_are_cut_until_the_answer_fits(shop, api, rows):
+def test_a_list_is_cut_to_fit_and_its_next_page_comes_with_the_rest(shop, api, rows):
     """75 rows would fit, but for the header."""
-    api.answer(json.dumps(json.loads(ROWS)[:rows]), headers={"Link": "y" * 1500})
-    answer = shop.json("api_get", endpoint="listPets")
-    assert (len(answer["body"]), answer["arrays"]) == (20, {"[]": rows})
-    assert "to fit" in answer["note"]["narrowing"]
+    api.answer(json.dumps(sent := json.loads(ROWS)[:rows]), headers={"Link": "y" * 1500})
+    text = shop.text("api_get", endpoint="listPets")
+    answer = json.loads(text)
+    shown = len(answer["body"])
+    assert 38_000 < len(text) <= 40_000
+    assert (answer["body"], answer.get("headers")) == (sent[:shown], None)
+    assert calls_in(answer["note"]["size"])[0] == {"result_id": answer["result_id"], "offset": shown}
+    last = shop.call("read_result", result_id=answer["result_id"], offset=-1)
+    assert (json.loads(last.text), "Link: yyy" in last.notes) == (sent[-1:], True)
 
 
-@pytest.mark.parametrize("body", ['"\n' * 50_000, json.dumps({"text": 'a"' * 50_000})], ids=["text", "json"])
-def test_what_cannot_be_narrowed_is_cut_inside_valid_json(shop, api, body):
-    api.answer(body)
+def test_text_is_cut_inside_valid_json(shop, api):
+    api.answer(body := '"\n' * 50_000)
     text = shop.text("api_get", endpoint="listPets")
     assert 30_000 < len(text) <= 40_000
-    assert json.loads(text)["body"][:4] == body[:4]
-    assert "fields" in json.loads(text)["note"]["size"]
+    assert body.startswith(json.loads(text)["body"])
 
 
 def test_an_error_keeps_its_reason_and_a_redirect_is_not_followed(shop, api):
