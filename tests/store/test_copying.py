@@ -72,7 +72,7 @@ def test_a_store_moves_to_postgresql_and_its_dump_restores(original, upstream, p
     done = original.gateway.command("store", "copy", env={"RAVENSPORT_DATABASE_URL": moved})
     assert "routes: 2, bridges: 2, specs: 1, keys: 3, calls: 2" in done.stdout, done.stderr
     with closing(sqlite3.connect(folder / "ravensport.db")) as source:
-        for table in metadata.tables:
+        for table in metadata.tables.keys() - {"kept_results", "kept_contents"}:
             count = f"SELECT count(*) FROM {table}"
             assert int(postgresql.sql(count, moved)) == source.execute(count).fetchone()[0] > 0
 

@@ -67,30 +67,11 @@ class FieldEncoding(ManifestPart):
     content_type: str | None = Field(None, description="Of a multipart part.")
 
 
-class RequestTemplate(ManifestPart):
-    """The one HTTP request that a call makes. {name} stands for an argument."""
-
-    model_config = ConfigDict(extra="forbid")
-
-    description: Description = None
-    method: Method = "GET"
-    path: str = Field("/", description="Relative to the route's base URL; starts with /.")
-    query: dict[str, Scalar | StyledValue] = Field(
-        {}, description="A parameter whose argument is absent is left out."
-    )
-    headers: dict[str, Scalar | StyledValue] = Field(
-        {}, description="A header whose argument is absent is left out."
-    )
-    body_mode: Literal["none", "template", "arguments"] = Field(
-        "none", description="template sends `body`; arguments sends every argument not used elsewhere."
-    )
-    body: Any = Field(None, description="A string that is exactly one placeholder takes its whole value.")
-    content_type: str = Field(media.JSON, description="Also decides how the body is encoded.")
-    encoding: dict[str, FieldEncoding] = Field({}, description="By the name of a form's field (version 2).")
-
-
 class ResponseRules(ManifestPart):
-    """What becomes of an answer (version 2). A tool's own fields win over the manifest's."""
+    """What becomes of an answer (version 2).
+
+    Field by field, a variant's wins over its tool's, and that over the manifest's.
+    """
 
     model_config = ConfigDict(extra="forbid")
 
@@ -113,10 +94,42 @@ class ResponseRules(ManifestPart):
         STREAM_SECONDS, ge=0.1, description="For how long an event stream is listened to."
     )
 
+    @classmethod
+    def of(cls, *layers: "ResponseRules | None") -> "ResponseRules":
+        """A later one wins."""
+        given = {name: getattr(own, name) for own in layers if own for name in own.model_fields_set}
+        return cls.model_construct(**given) if given else _NO_RULES
+
     def shaping(self, reader: str) -> Shaping:
         own = self.model_dump(exclude={"fields", "selectable", "headers"}, warnings=False)
         selections = (tuple(self.fields),) if self.fields else ()
         return Shaping(selections, headers=tuple(self.headers), reader=reader, **own)
+
+
+_NO_RULES = ResponseRules.model_construct()
+
+
+class RequestTemplate(ManifestPart):
+    """The one HTTP request that a call makes. {name} stands for an argument."""
+
+    model_config = ConfigDict(extra="forbid")
+
+    description: Description = None
+    method: Method = "GET"
+    path: str = Field("/", description="Relative to the route's base URL; starts with /.")
+    query: dict[str, Scalar | StyledValue] = Field(
+        {}, description="A parameter whose argument is absent is left out."
+    )
+    headers: dict[str, Scalar | StyledValue] = Field(
+        {}, description="A header whose argument is absent is left out."
+    )
+    body_mode: Literal["none", "template", "arguments"] = Field(
+        "none", description="template sends `body`; arguments sends every argument not used elsewhere."
+    )
+    body: Any = Field(None, description="A string that is exactly one placeholder takes its whole value.")
+    content_type: str = Field(media.JSON, description="Also decides how the body is encoded.")
+    encoding: dict[str, FieldEncoding] = Field({}, description="By the name of a form's field (version 2).")
+    response: ResponseRules | None = None
 
 
 class ToolDefinition(ManifestPart):
@@ -227,12 +240,6 @@ class Manifest(ManifestPart):
         return next(
             name for name in chain([READER], (f"{READER}_{n}" for n in count(2))) if name not in taken
         )
-
-    def response_of(self, tool: ToolDefinition | None) -> ResponseRules | None:
-        own = tool.response if tool else None
-        if not (own and self.response):
-            return own or self.response
-        return self.response.model_copy(update={name: getattr(own, name) for name in own.model_fields_set})
 
     def requests(self) -> Iterator[tuple[Location, RequestTemplate]]:
         for index, tool in enumerate(self.tools):

@@ -4,16 +4,16 @@ from functools import cache, cached_property
 from typing import Any
 
 from ravensport.model.exchange.danger import Danger, folded
-from ravensport.model.exchange.encoding import as_json
+from ravensport.model.exchange.encoding import as_json, as_text
 from ravensport.model.exchange.request import CallRefused, Plan
 from ravensport.model.manifest.arguments import ArgumentChecker
 from ravensport.model.manifest.bodies import file_fields
-from ravensport.model.manifest.model import RESULT_FIELDS, Manifest, ToolDefinition
+from ravensport.model.manifest.model import RESULT_FIELDS, Manifest, ResponseRules, ToolDefinition
 from ravensport.model.manifest.planner import Planner
 from ravensport.model.manifest.schemas import NO_ARGUMENTS, InputSchema, Schema, mirrored_arguments
 from ravensport.model.manifest.time_limit import need_time_for, within_limits
 from ravensport.model.problems import listing
-from ravensport.model.results.shaping import AS_IT_COMES, FIELDS_SCHEMA, READER, Shaping
+from ravensport.model.results.shaping import FIELDS_SCHEMA, READER, Shaping
 from ravensport.model.tool import Host, Outgoing, Tool
 
 ALWAYS_WRITES = frozenset({"PUT", "PATCH", "DELETE"})
@@ -26,8 +26,13 @@ class ManifestTool(Tool[Host]):
         self._manifest = manifest
         self.tool = tool
         self.name = tool.name
-        self._response = manifest.response_of(tool) if manifest else tool.response
-        self.has_budget = bool(self._response and self._response.max_chars)
+        default = manifest.response if manifest else None
+        self._responses = {
+            variant: ResponseRules.of(default, tool.response, request.response)
+            for variant, _, request in tool.requests()
+        }
+        self.has_budget = any(rules.max_chars for rules in self._responses.values())
+        self.is_selectable = any(rules.selectable for rules in self._responses.values())
         # Clients and read-only keys rely on this, so a wrong mark must not count.
         self.is_read_only = tool.read_only and not any(
             request.method in ALWAYS_WRITES for _, _, request in tool.requests()
@@ -59,15 +64,9 @@ class ManifestTool(Tool[Host]):
         return ArgumentChecker(self._schema)
 
     @cached_property
-    def _shaping(self) -> Shaping:
+    def _shapings(self) -> dict[str | None, Shaping]:
         reader = self._manifest.reader_name if self._manifest else READER
-        return self._response.shaping(reader) if self._response else AS_IT_COMES
-
-    @cached_property
-    def _is_selectable(self) -> bool:
-        """An argument of the tool's own keeps its name."""
-        own = (self.tool.input_schema or {}).get("properties", ())
-        return bool(self._response and self._response.selectable) and RESULT_FIELDS not in own
+        return {variant: rules.shaping(reader) for variant, rules in self._responses.items()}
 
     @cached_property
     def listing(self) -> dict[str, Any]:
@@ -79,7 +78,7 @@ class ManifestTool(Tool[Host]):
             "idempotentHint": tool.idempotent,
         }
         schema = _with_object_properties(tool.input_schema or NO_ARGUMENTS)
-        if self._is_selectable:
+        if self.is_selectable:
             schema["properties"][RESULT_FIELDS] = FIELDS_SCHEMA
         entry = {
             "name": tool.name,
@@ -96,13 +95,14 @@ class ManifestTool(Tool[Host]):
         return {} if faults else found
 
     async def prepare(self, arguments: dict[str, Any], host: Host) -> Outgoing:
-        shaping = self._shaping
-        if self._is_selectable and RESULT_FIELDS in arguments:
+        fields = None
+        if self.is_selectable and RESULT_FIELDS in arguments:
             arguments = dict(arguments)
             wanted = {RESULT_FIELDS: arguments.pop(RESULT_FIELDS)}
             checked = await within_limits(lambda: _fields_checker().check(wanted, keeps_strays=False))
-            shaping = shaping.selecting(checked.get(RESULT_FIELDS))
-        plan = await within_limits(lambda: self.plan(arguments))
+            fields = checked.get(RESULT_FIELDS)
+        plan, selector = await within_limits(lambda: self.plan(arguments)), self.tool.variant_by
+        shaping = self._shapings[as_text(arguments[selector]) if selector else None].selecting(fields)
         return Outgoing(plan, host.target, self.is_read_only, self._destroys(plan), shaping)
 
     def plan(self, arguments: dict[str, Any]) -> Plan:

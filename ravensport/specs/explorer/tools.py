@@ -153,7 +153,7 @@ class ExplorerOptions:
         skills = {skill.name: skill for skill in manifest.skills}
         # What selects is for answers of one shape, and the explorer's are of any.
         shaping = replace(
-            (manifest.response or ResponseRules.model_construct()).shaping(manifest.reader_name),
+            ResponseRules.of(manifest.response).shaping(manifest.reader_name),
             selections=(),
             max_items=None,
             base64_field=None,

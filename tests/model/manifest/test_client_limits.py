@@ -3,10 +3,10 @@
 import json
 
 import pytest
-from ravensport.model.manifest.tokens import estimate_tokens, listing_tokens
 
 from ravensport.model.manifest.model import EXPLORER_INSTRUCTIONS
 from ravensport.model.manifest.reader import validate
+from ravensport.model.manifest.summary import estimate_tokens, listing_tokens
 from tests.model.manifest.building import assert_sole_problem, problems_of
 
 

@@ -137,3 +137,18 @@ def test_an_open_stream_gives_its_whole_events(serve, upstream, is_compressed):
         )
     )
     assert (bridge.call().text, len(upstream.connections)) == ("data: all", 2)
+
+
+def test_a_variant_has_rules_of_its_own(gateway, upstream):
+    variants = {"1": {"response": {"fields": ["id"], "maxChars": 999}}, "user": {}}
+    schema = {"part": {"type": "string", "enum": list(variants)}}
+    manifest = one_tool(
+        None, schema, version=2, variantBy="part", variants=variants, response={"fields": ["user.login"]}
+    )
+    bridge = gateway.bridge(manifest, upstream.url)
+    upstream.answer(ROW)
+    assert [bridge.call({"part": part}).text for part in (1, "user")] == [
+        '{"id":1}',
+        '{"user":{"login":"a"}}',
+    ]
+    assert [tool["name"] for tool in bridge.rpc("tools/list")["tools"]] == ["t", "read_result"]

@@ -3,6 +3,7 @@
 from ravensport.model.exchange.encoding import HEADER_NAME
 from ravensport.model.exchange.request import CallRefused
 from ravensport.model.manifest.model import RESULT_FIELDS, Manifest, ResponseRules
+from ravensport.model.manifest.tools import ManifestTool
 from ravensport.model.problems import Location, Report, shorten
 from ravensport.model.results.query import compiled
 
@@ -14,8 +15,11 @@ def check_responses(manifest: Manifest, report: Report) -> None:
         at = ("tools", index)
         if tool.response:
             _check(tool.response, (*at, "response"), report)
-        rules, own = manifest.response_of(tool), (tool.input_schema or {}).get("properties")
-        if rules and rules.selectable and isinstance(own, dict) and RESULT_FIELDS in own:
+        for _, where, request in tool.requests():
+            if request.response:
+                _check(request.response, (*at, *where, "response"), report)
+        own = (tool.input_schema or {}).get("properties")
+        if isinstance(own, dict) and RESULT_FIELDS in own and ManifestTool(tool, manifest).is_selectable:
             message = "'selectable' adds an argument of this name. Rename this one, or turn that off here."
             report.error("duplicate-name", (*at, "inputSchema", "properties", RESULT_FIELDS), message)
 
