@@ -20,6 +20,7 @@ READING = [
     "api_types",
     "api_get",
     "api_call_log",
+    "read_result",
 ]
 ALL_ON = {"allowWrite": True, "clientCredentials": True}
 BEARER = [{"kind": "bearer", "secret": "route-secret"}]

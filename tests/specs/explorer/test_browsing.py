@@ -20,6 +20,7 @@ ARGUMENTS = {
     "api_credentials": "set clear",
     "api_call_log": "limit",
     "recipe": "name",
+    "read_result": "result_id query search offset",
 }
 
 
@@ -27,7 +28,7 @@ def keys_in(text):
     return [" ".join(line.split()[:2]) for line in text.splitlines()[1:]]
 
 
-def test_the_ten_tools_are_portable_and_cheap_to_list(shop):
+def test_the_tools_are_portable_and_cheap_to_list(shop):
     tools = shop.tools
     assert {name: " ".join(tool["inputSchema"]["properties"]) for name, tool in tools.items()} == ARGUMENTS
     for tool in tools.values():
