@@ -4,7 +4,6 @@ aiohttp connects, pools, writes and parses. Its session is left out: it costs as
 call, repeats a PUT or DELETE whose connection drops, and doesn't tell whether a request has left.
 """
 
-import asyncio
 import time
 from collections.abc import Callable
 from functools import lru_cache
@@ -19,6 +18,7 @@ from ravensport import __version__
 from ravensport.model.exchange.answer import Answer, Intake, NoAnswer
 from ravensport.model.exchange.request import Request
 from ravensport.model.routes.target import Target
+from ravensport.runtime.alarms import Alarms, TimeLimit
 from ravensport.upstream.body import ACCEPTED_ENCODINGS, read_body
 from ravensport.upstream.failures import explain, stage_of
 from ravensport.upstream.network import proxy_for, tls_context
@@ -35,6 +35,7 @@ class Sender:
         self._pooled = aiohttp.TCPConnector(limit=0)
         self._fresh = aiohttp.TCPConnector(limit=0, force_close=True)
         self._used: WeakSet[ResponseHandler] = WeakSet()
+        self._alarms = Alarms()
         self._endpoint = lru_cache(maxsize=1024)(_endpoint)
 
     async def aclose(self) -> None:
@@ -62,7 +63,7 @@ class Sender:
         connection = head = None
         is_reused = False
         try:
-            async with asyncio.timeout(deadline - started):
+            with TimeLimit(self._alarms, deadline - started):
                 connection = await (self._fresh if fresh else self._pooled).connect(endpoint, [], _NO_TIMEOUT)
                 protocol = connection.protocol
                 assert protocol is not None

@@ -5,6 +5,7 @@ import codecs
 import json
 import re
 from contextlib import suppress
+from functools import lru_cache
 
 from msgspec.structs import replace
 
@@ -66,6 +67,7 @@ def text_of(answer: Answer, limit: int) -> str | None:
     return redactor.redact(text, cut, utf8=answer.body if codec == "utf-8" else None)
 
 
+@lru_cache(maxsize=64)
 def _codec(charset: str | None) -> str:
     try:
         codec = codecs.lookup(charset or "utf-8").name

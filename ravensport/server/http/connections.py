@@ -1,9 +1,13 @@
 """uvicorn's connection, with limits on what comes before a body, and word of a caller who leaves."""
 
 import asyncio
+from functools import cache
+from types import SimpleNamespace
+from typing import Any
 
 from uvicorn.protocols.http.httptools_impl import STATUS_LINE, HttpToolsProtocol
 
+from ravensport.runtime.alarms import Alarms
 from ravensport.server.http.requests import IS_WHOLE, problem_response
 
 HEAD_SECONDS = 10
@@ -35,6 +39,12 @@ class _JoiningTransport:
             self._head = data
 
 
+@cache
+def _with_alarms(loop: asyncio.AbstractEventLoop) -> Any:
+    """All that a connection needs of the loop."""
+    return SimpleNamespace(create_task=loop.create_task, call_later=Alarms().call_later)
+
+
 class LimitedConnection(HttpToolsProtocol):
     _head_timer: asyncio.TimerHandle | None = None
     _bytes_held = 0
@@ -44,6 +54,7 @@ class LimitedConnection(HttpToolsProtocol):
 
     def connection_made(self, transport: asyncio.Transport) -> None:  # type: ignore[override]
         super().connection_made(transport)
+        self.loop = _with_alarms(self.loop)
         self._joining = _JoiningTransport(transport)
         self.timeout_keep_alive_task = self.loop.call_later(
             self.timeout_keep_alive, self.timeout_keep_alive_handler
