@@ -4,6 +4,8 @@ python -m bench.search_quality GITHUB_SPEC
 
 RAVENSPORT_TEST_DATA names the outside test data. The queries in bench/queries/ are model-labelled.
 Lines count from 0. Weights are tuned on the even ones, so the odd half is the fairer figure.
+search-everyday.jsonl is in batches, each sorted by kind, spec and the query's SHA-256, so that nobody picks
+a query's half. Add to it in the same way, and label before you search.
 """
 
 import argparse
@@ -55,9 +57,13 @@ def measure(found, gold):
 
 def report_quality(name, rows):
     results = [measure(search(index_of(row["spec"]), row["q"]), row["gold"]) for row in rows]
-    for half, chosen in (("all", results), ("even", results[::2]), ("odd", results[1::2])):
+    parts = {"all": results, "even": results[::2], "odd": results[1::2]}
+    for row, result in zip(rows[1::2], results[1::2], strict=True):
+        if "kind" in row:
+            parts.setdefault(f"odd, {row['kind']}", []).append(result)
+    for part, chosen in parts.items():
         means = " | ".join(f"{statistics.mean(column):.3f}" for column in zip(*chosen, strict=True))
-        print(f"| {name}, {half} | {len(chosen)} | {means} |")
+        print(f"| {name}, {part} | {len(chosen)} | {means} |")
 
 
 def timed(work, *arguments):

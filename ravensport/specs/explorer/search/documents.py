@@ -12,7 +12,7 @@ from ravensport.specs.explorer.search import lexicon
 from ravensport.specs.explorer.search.lexicon import Action
 from ravensport.specs.explorer.search.postings import Document
 from ravensport.specs.explorer.search.query import ApiWords
-from ravensport.specs.explorer.search.words import TOKEN, is_plural, stem, stems, words
+from ravensport.specs.explorer.search.words import TOKEN, is_plural, joined, stem, stems, words
 from ravensport.specs.openapi.model import SpecOperation
 from ravensport.specs.openapi.shapes import Shape, Shapes
 from ravensport.specs.openapi.spec import Spec
@@ -32,6 +32,9 @@ ENDPOINT_WEIGHTS = {
 }
 SCHEMA_WEIGHTS = {"name": 5.0, "description": 0.6, "choices": 0.3, "fields": 0.8}
 
+_NESTED_INPUT = 0.5
+_PARAMETER_INPUT = 0.7
+
 _MAX_PROSE = 800
 _MAX_TITLE = 200
 _MAX_FIELDS = 200
@@ -41,12 +44,14 @@ _MARKUP = re.compile(r"\]\([^()\s]*\)|https?://\S+|<[^<>]*>|\{%[^{}]*%\}")
 _SENTENCE_END = re.compile(r"(?<=[.!?])\s|\n\s*\n")
 _RARELY = 0.01
 _HOST = re.compile(r"//([^/\s]+)")
+_FORMAT = re.compile(r"[./](?:json|xml)$")
 _FILLER = re.compile(r"api|apis|rest|json|v|\d+")
 
 
 def _segments(operation: SpecOperation) -> list[str]:
-    """The path's segments, with `{}` for each placeholder."""
-    return [segment for segment in paths.rewrite(operation.path, lambda _: "{}").split("/") if segment]
+    """The path's segments, with `{}` for each placeholder, and without an ending that only names a format."""
+    path = _FORMAT.sub("", paths.rewrite(operation.path, lambda _: "{}"))
+    return [segment for segment in path.split("/") if segment]
 
 
 def _resource(operation: SpecOperation) -> str:
@@ -55,7 +60,8 @@ def _resource(operation: SpecOperation) -> str:
 
 
 def _title(operation: SpecOperation) -> str:
-    return _sentences(operation.summary or operation.description)[0][:_MAX_TITLE]
+    title = _sentences(operation.summary or operation.description)[0]
+    return (title or " ".join(words(operation.operation_id)))[:_MAX_TITLE]
 
 
 def _sentences(description: str) -> tuple[str, str]:
@@ -89,6 +95,16 @@ class DocumentReader:
             "schemas": " ".join(name for names, _ in members for name in names),
         }
         return Document(texts, tuple(dict.fromkeys(field for _, fields in members for field in fields)))
+
+    def inputs(self, operation: SpecOperation) -> dict[str, float]:
+        """The names that it takes values under, each as one word, and how plainly it takes each."""
+        bodies = list(operation.body.contents.values())[:1] if operation.body else []
+        nested, direct = (
+            [name for body in bodies for name in self._members(body.schema, levels)[1]] for levels in (2, 1)
+        )
+        parameters = [parameter.name for parameter in operation.parameters if parameter.place != "path"]
+        ways = (nested, _NESTED_INPUT), (parameters, _PARAMETER_INPUT), (direct, 1)
+        return {joined(name): strength for names, strength in ways for name in names}
 
     def schema(self, name: str, node: Any) -> Document:
         description = " ".join(_sentences(self._shapes.of(node).description))
@@ -131,6 +147,8 @@ class Profile:
     title: tuple[str, ...]
     path: tuple[str, ...]
     resource: tuple[str, ...]
+    ending: str
+    """The resource as one word, unstemmed."""
     owners: tuple[str, ...]
     """What its path's ids are of."""
     finds: tuple[str, ...] | None
@@ -142,19 +160,24 @@ class Profile:
     deprecated: bool
 
 
-def api_words(spec: Spec, profiles: Sequence[Profile]) -> ApiWords:
+def api_words(spec: Spec, profiles: Sequence[Profile], inputs: Iterable[str]) -> ApiWords:
     in_paths = Counter(term for profile in profiles for term in profile.path)
     names = " ".join([spec.title, *_HOST.findall(" ".join(spec.servers))])
     rare = len(profiles) * _RARELY
     name = frozenset(word for word in TOKEN.findall(names.lower()) if in_paths[stem(word)] <= rare)
-    return ApiWords(name, frozenset(in_paths))
+    resources = frozenset(in_paths).union(stem(profile.ending) for profile in profiles)
+    return ApiWords(name, resources, frozenset(name for name in inputs if stem(name) not in resources))
 
 
 def read_profile(operation: SpecOperation, shapes: Shapes) -> Profile:
     segments, resource = _segments(operation), words(_resource(operation))
-    title = words(_title(operation)) or words(operation.operation_id)
+    title = words(_title(operation))
     path = [word for segment in segments for word in words(segment) if not _FILLER.fullmatch(word)]
-    actions = _actions(operation.method, title[:1] + resource[:1] + words(operation.operation_id)[:1])
+    # A title may open with the operation's name: "Range gets the keys".
+    after_name = [word for word in title[1:2] if word.endswith("s") and title[0] in resource]
+    actions = _actions(
+        operation.method, title[:1] + resource[:1] + words(operation.operation_id)[:1] + after_name
+    )
     is_item = segments[-1:] == ["{}"]
     is_lookup = Action.READ in actions and "{}" not in segments and not lexicon.LOOKUP_WORDS.isdisjoint(path)
     owners = (term for owner, segment in pairwise(segments) if segment == "{}" for term in stems(owner))
@@ -163,6 +186,7 @@ def read_profile(operation: SpecOperation, shapes: Shapes) -> Profile:
         title=tuple(map(stem, title)),
         path=tuple(dict.fromkeys(map(stem, path))),
         resource=tuple(map(stem, resource)),
+        ending=joined(_resource(operation)),
         owners=tuple(dict.fromkeys(owners)),
         finds=tuple(stem(word) for word in path if word not in lexicon.LOOKUP_WORDS) if is_lookup else None,
         spellings=frozenset(title + path),

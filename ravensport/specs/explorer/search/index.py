@@ -22,6 +22,7 @@ from ravensport.specs.explorer.search.documents import (
 from ravensport.specs.explorer.search.postings import Postings
 from ravensport.specs.explorer.search.query import MAX_QUERY, ApiWords, Query, read_query
 from ravensport.specs.explorer.search.ranking import Ranker, with_lookups, word_scores
+from ravensport.specs.explorer.search.topics import Topics
 from ravensport.specs.explorer.search.words import stem, stems, terms, words
 from ravensport.specs.openapi.model import SpecOperation
 from ravensport.specs.openapi.path_table import PathTable
@@ -33,6 +34,8 @@ _CUT_OFF = 0.3
 _FIRST_PAGE = 10
 _FAINT = 0.1
 _EXTRA_STRENGTH = 0.5
+_INPUT_STRENGTH = 0.6
+_MAX_ANSWERS = 2
 _MAX_SIMILAR = 8
 _REQUEST = re.compile(r"(?:([a-z]+)\s+)?(?:https?://[^/\s]+)?(/?[^\s?#]*)\S*")
 
@@ -51,7 +54,12 @@ class SearchIndex:
         self._keys = [operation.key for operation in spec.operations]
         self._profiles = [read_profile(operation, spec.shapes) for operation in spec.operations]
         self._lookups = [number for number, found in enumerate(self._profiles) if found.finds is not None]
-        self._api = api_words(spec, self._profiles)
+        self._takers: dict[str, dict[int, float]] = defaultdict(dict)
+        for number, operation in enumerate(spec.operations):
+            for name, strength in reader.inputs(operation).items():
+                self._takers[name][number] = strength
+        self._api = api_words(spec, self._profiles, self._takers)
+        self._topics = Topics(self._profiles, self._api)
         self._exact = _ExactNames(spec.operations)
         self._endpoints = Postings(list(map(reader.endpoint, spec.operations)), ENDPOINT_WEIGHTS)
         self._ranker = Ranker(self._profiles, self._endpoints)
@@ -68,6 +76,7 @@ class SearchIndex:
         """Best first. `extra_text` is more to search of some operations, by key."""
         asked = read_query(query, self._endpoints, self._api)
         scores = word_scores(asked, self._endpoints)
+        self._score_inputs(asked, scores)
         self._score_extra_text(asked, extra_text, scores)
         scores = {number: score for number, score in scores.items() if allowed(self._keys[number])}
         ranked = _worth_showing(self._ranker.rescore(asked, scores))
@@ -75,7 +84,8 @@ class SearchIndex:
             lookups = [number for number in self._lookups if allowed(self._keys[number])]
             ranked = with_lookups(ranked, lookups, self._profiles)
         exact = [number for number in self._exact.find(query[:_MAX_EXACT]) if allowed(self._keys[number])]
-        return _hits(self._keys, exact, ranked, asked, self._endpoints)
+        answers = [number for number in self._topics.find(asked) if allowed(self._keys[number])]
+        return _hits(self._keys, exact or answers[:_MAX_ANSWERS], ranked, asked, self._endpoints)
 
     def schemas(self, query: str) -> list[Hit]:
         asked = read_query(query, self._schemas, self._schema_api)
@@ -100,6 +110,12 @@ class SearchIndex:
             )
         ]
         return list(dict.fromkeys(word for _, word in sorted(found)))[:_MAX_SIMILAR]
+
+    def _score_inputs(self, query: Query, scores: dict[int, float]) -> None:
+        for word in query.inputs:
+            worth = word.weight * self._endpoints.rarity(stem(word.text)) * _INPUT_STRENGTH
+            for number, strength in self._takers[word.text].items():
+                scores[number] = scores.get(number, 0) + worth * strength
 
     def _score_extra_text(self, query: Query, texts: Mapping[str, str], scores: dict[int, float]) -> None:
         if not texts:

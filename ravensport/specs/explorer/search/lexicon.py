@@ -1,5 +1,6 @@
 """What words mean in any API: which verbs ask for which method, and which words stand for each other."""
 
+import re
 from enum import Enum
 
 from ravensport.specs.explorer.search.words import stem
@@ -25,23 +26,23 @@ METHOD_ACTIONS = {
 }
 
 _VERBS = {
-    Action.READ: """get list show fetch retrieve read view find search look lookup return display give tell
+    Action.READ: """get list show fetch retrieve read view find search look lookup return display tell
         inspect describe see browse download check count query obtain
         получить получение получи показать покажи посмотреть просмотр просмотреть узнать найти найди поиск
         искать список вывести выведи информация скачать проверить прочитать""",
     Action.CREATE: """create add new make insert register post submit upload open append attach invite
-        generate
+        generate place buy purchase provision
         создать создание создай добавить добавление добавь новый новая новое завести загрузить загрузка
         зарегистрировать сгенерировать генерация""",
     Action.UPDATE: """update edit change modify set rename patch replace put alter adjust save mark configure
         изменить изменение измени обновить обновление обнови редактировать редактирование отредактировать
         поменять сменить установить установка задать переименовать заменить настроить""",
     Action.DELETE: """delete remove destroy drop erase revoke clear purge discard unlink detach unassign
-        unfollow unsubscribe unset rm
+        unfollow unsubscribe unset rm kick wipe
         удалить удаление удали убрать убери стереть очистить отозвать снять""",
     Action.RUN: """start stop restart run execute trigger send move copy duplicate cancel close enable disable
         pause resume approve reject confirm assign transfer import publish reset merge lock unlock archive
-        restore follow subscribe
+        restore follow subscribe give grant
         запустить остановить отправить отправка передать передача отменить отмена подтвердить подтверждение
         перенести включить выключить отключить закрыть принять отклонить""",
 }
@@ -55,11 +56,28 @@ MANY_WORDS = frozenset({"list", "all", "every", "multiple", "many", "списо�
 ONE_WORDS = frozenset({"specific", "single", "detail", "details", "одного", "одном", "одной", "конкретного"})
 ID_WORDS = frozenset({"id", "ids", "uid", "uuid", "guid", "идентификатор", "идентификатором"})
 LOOKUP_WORDS = frozenset({"search", "find", "lookup"})
-ARTICLES = frozenset({"a", "an", "the", "my", "this", "all"})
+DETERMINERS = frozenset(
+    {"a", "an", "the", "my", "our", "this", "these", "those", "all", "every", "each", "some", "several"}
+    | {"another", "two", "three", "it", "them", "someone", "somebody", "everyone", "everything"}
+)
 PREPOSITIONS = frozenset(
     {"of", "for", "in", "on", "from", "to", "with", "by", "at", "into", "as", "that", "which", "using"}
     | {"для", "в", "на", "из", "по", "с", "к", "от", "у"}  # noqa: RUF001
 )
+
+_IDIOMS = {
+    r"\bgive (?:me|us)\b": "fetch",
+    r"\b(show|tell|get|find) (?:me|us)\b": r"\1",
+    r"^(?:info|information|data|details?) (?:on|about)\b": "get details of",
+    r"\b(?:am i|i am|i'm|(?<!how )do i)\b": "me",
+    r"^what(?: is|'s) in(?:side)?\b": "list contents of",
+    r"^(?:log|sign)((?: \w+){0,2}?) (in|out)\b": r"log\2 \1",
+    r"\b(?:turn|switch) on\b": "enable",
+    r"\b(?:turn|switch) off\b": "disable",
+    r"\b(?:at once|in one (?:go|call|request))\b": "bulk",
+}
+IDIOMS = {re.compile(idiom, re.IGNORECASE): plain for idiom, plain in _IDIOMS.items()}
+"""Phrases that do not mean what their words do, and the word that an API has for each."""
 
 # Two spellings of one word.
 _ABBREVIATIONS = """
@@ -89,7 +107,9 @@ folder directory, file document attachment, tag label, comment note reply, issue
 settings preferences configuration options, permission access role, status state, history log,
 count number total, latest newest recent last, price cost, invoice bill, product item goods, email mail,
 error failure, token key, job task, team group, favorite saved starred liked bookmark,
-company organization business, metrics statistics usage,
+company organization business, metrics statistics usage, bulk batch multi multiple many several,
+login authenticate auth, give grant assign add, kick remove delete, send email mail message text sms,
+items contents entries children,
 получить получение показать посмотреть просмотр узнать информация get, список list,
 найти поиск искать search, создать создание добавить добавление новый завести create,
 удалить удаление убрать стереть delete,

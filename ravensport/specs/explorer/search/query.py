@@ -7,7 +7,7 @@ from itertools import pairwise
 from ravensport.specs.explorer.search import lexicon
 from ravensport.specs.explorer.search.lexicon import Action
 from ravensport.specs.explorer.search.postings import Postings
-from ravensport.specs.explorer.search.words import STOP_WORDS, TOKEN, is_plural, parts, stem
+from ravensport.specs.explorer.search.words import STOP_WORDS, TOKEN, is_plural, joined, parts, stem
 
 MAX_QUERY = 600
 _MAX_WORDS = 32
@@ -25,11 +25,13 @@ _LATER_CLAUSE = 0.6
 _LEAST = 0.3
 _VERB = 0.6
 _VERB_SYNONYM = 0.9
+_OWN_VERB = 1.7
 _HINT = 0.4
 _CAPITALIZED = 0.5
 _UNFINISHED = 0.8
 _LONGER_FORM = 0.35
 _MAX_LONGER_FORMS = 4
+_DERIVED = 0.8
 _TYPO = 0.7
 _COMPOUND = 1.5
 _JOINED = 0.4
@@ -57,12 +59,18 @@ class Word:
 class Query:
     words: list[Word] = field(default_factory=list)
     compounds: list[Word] = field(default_factory=list)
+    inputs: list[Word] = field(default_factory=list)
+    """Those that are the exact name of a body's field or a parameter."""
     action: Action | None = None
     verb: str = ""
     wants_many: bool | None = None
     has_name: bool = False
     subject: list[Word] = field(default_factory=list)
     """What the verb acts on."""
+
+    @property
+    def is_short(self) -> bool:
+        return len(self.words) <= _SHORT_QUERY
 
 
 @dataclass(frozen=True, slots=True)
@@ -71,21 +79,27 @@ class ApiWords:
     """Words of its title and host, which tell nothing apart."""
     resources: frozenset[str]
     """Stems of its paths, which are no user's data even with a capital."""
+    inputs: frozenset[str] = frozenset()
+    """Names of body fields and parameters, each as one word, unless a resource has that name too."""
 
 
 def read_query(text: str, postings: Postings, api: ApiWords) -> Query:
     text = text[:MAX_QUERY]
+    for idiom, plain in lexicon.IDIOMS.items():
+        text = idiom.sub(plain, text)
     query = _QueryReader(text, api).query
     for word in query.words:
         word.alternatives = _alternatives(word, postings)
     for word in query.compounds:
         word.alternatives = {term: 1 for term in [stem(word.text)] if term in postings}
-    _read_action(query, TOKEN.findall(text.lower()))
+    _read_action(query, TOKEN.findall(text.lower()), postings)
     _read_subject(query)
     for word in query.words:
         # To get many is to list them.
         if query.wants_many and word.is_common_verb and "get" in word.alternatives and "list" in postings:
             word.alternatives["list"] = _VERB_SYNONYM
+    names = query.compounds or (query.words if len(query.words) == 1 else [])
+    query.inputs = [word for word in names if word.text in api.inputs]
     _join_neighbours(query, postings)
     return query
 
@@ -146,23 +160,23 @@ class _QueryReader:
         if len(pieces) > 1:
             self.query.compounds.append(Word("".join(pieces), weight * _COMPOUND, self._phrase))
             weight /= len(pieces) ** 0.5
+            # The parts of `delete_after_merge` ask neither to delete nor to merge.
+            if joined(token) in self._api.inputs:
+                weight, is_value = min(weight, VALUE_WEIGHT), True
         self.query.words += [Word(piece, weight, self._phrase, is_value) for piece in kept]
 
 
-def _read_action(query: Query, spoken: list[str]) -> None:
+def _read_action(query: Query, spoken: list[str], postings: Postings) -> None:
     plain = [word for word in query.words if not word.is_value]
     if not plain:
         return
     # Further on, a verb is as likely a noun: "the status updates of a project".
     places = plain if len(plain) < _SHORT_QUERY else plain[:2]
     verb = next((word for word in places if word.text in lexicon.VERB_ACTIONS), None)
-    is_command = plain[0].text == spoken[0] and (
-        not lexicon.ARTICLES.isdisjoint(spoken[1:2]) or spoken[0].endswith(_RUSSIAN_INFINITIVES)
-    )
     if spoken[0] in lexicon.QUESTION_WORDS:
         query.action = Action.READ
-    elif is_command and verb is not plain[0]:
-        query.action, query.verb = Action.RUN, plain[0].text
+    elif plain[0].text == spoken[0] and verb is not plain[0] and _opens_with_verb(spoken):
+        _read_own_verb(query, plain[0], postings)
     elif verb:
         query.action, query.verb = lexicon.VERB_ACTIONS[verb.text], verb.text
         if query.action is not Action.RUN:
@@ -171,11 +185,32 @@ def _read_action(query: Query, spoken: list[str]) -> None:
                 verb.alternatives[term] = _VERB_SYNONYM
 
 
+def _opens_with_verb(spoken: list[str]) -> bool:
+    """Any word is a verb where an object follows it: "tag a release", "comment on this"."""
+    first, *rest = spoken
+    if not is_plural(first) and rest[:1] in (["on"], ["to"], ["off"]):
+        return rest[0] == "on" or not lexicon.DETERMINERS.isdisjoint(rest[1:2])
+    return not lexicon.DETERMINERS.isdisjoint(rest[:1]) or first.endswith(_RUSSIAN_INFINITIVES)
+
+
+def _read_own_verb(query: Query, verb: Word, postings: Postings) -> None:
+    query.action, query.verb = Action.RUN, verb.text
+    verb.weight *= _OWN_VERB
+    term = stem(verb.text)
+    if verb.text.startswith("un") and (undone := stem(verb.text[2:])) in postings:
+        query.action = Action.DELETE
+        verb.alternatives[undone] = _DERIVED
+    elif len(term) > 4:
+        # Its noun may differ in the stem's last letter: transcribe, transcription.
+        for noun in postings.spellings.completions(term[:-1] if len(term) > 6 else term)[:_MAX_LONGER_FORMS]:
+            verb.alternatives[noun] = max(_DERIVED, verb.alternatives.get(noun, 0))
+
+
 def _read_subject(query: Query) -> None:
     plain = [word for word in query.words if not word.is_value]
     hints = lexicon.MANY_WORDS | lexicon.ONE_WORDS | lexicon.ID_WORDS
     for word in plain:
-        word.weight *= _HINT if word.text in lexicon.ONE_WORDS else 1
+        word.weight *= _HINT if word.text in lexicon.ONE_WORDS or word.text in lexicon.DETERMINERS else 1
     nouns = [word for word in plain if word.alternatives and word.text not in (query.verb, *hints)]
     query.subject = [word for word in nouns if word.phrase == nouns[0].phrase]
     leading = {word.text for word in plain if not nouns or word.phrase <= nouns[0].phrase}
@@ -208,11 +243,11 @@ def _join_neighbours(query: Query, postings: Postings) -> None:
     """Two words may be one in the spec: `config map` for configmaps, `pull request` for PR."""
     written = {word.text for word in query.compounds}
     for first, second in pairwise(query.words):
-        joined = first.text + second.text
-        if first.phrase != second.phrase or joined in written or first.text == query.verb:
+        both = first.text + second.text
+        if first.phrase != second.phrase or both in written or first.text == query.verb:
             continue
-        related = lexicon.ALTERNATIVES.get(f"{stem(first.text)} {stem(second.text)}", {}) | {stem(joined): 1}
+        related = lexicon.ALTERNATIVES.get(f"{stem(first.text)} {stem(second.text)}", {}) | {stem(both): 1}
         if found := {term: weight for term, weight in related.items() if term in postings}:
             for word in (first, second):
                 word.alternatives = found | word.alternatives
-            query.compounds.append(Word(joined, second.weight * _JOINED, first.phrase, alternatives=found))
+            query.compounds.append(Word(both, second.weight * _JOINED, first.phrase, alternatives=found))

@@ -19,6 +19,8 @@ _PATH_SAID = 0.4
 _QUERY_NAMED = 0.4
 _RESOURCE_IS_SUBJECT = 0.3
 _TITLE_OPENS_WITH_SUBJECT = 0.2
+_MAKES_THE_VERB = 0.5
+_CHANGES_THE_SUBJECT = 0.2
 _OWNERS_SAID = 0.15
 _WORD_ORDER = 0.2
 _SPELLING = 0.15
@@ -30,6 +32,7 @@ _ANOTHER_CHANGE = 0.75
 _OPPOSITE_ACTION = 0.5
 _DEPRECATED = 0.8
 _PER_SEGMENT = 0.97
+_PER_UNSAID_WORD = 0.96
 
 _LEADING = 3
 _CONSIDERED = 10
@@ -77,8 +80,10 @@ class Ranker:
 def _prior(action: Action | None, profile: Profile) -> float:
     if action is None:
         agreement = 1 if Action.READ in profile.actions else _NO_VERB_BUT_A_CHANGE
-    elif action in profile.actions or (action is Action.RUN and Action.READ not in profile.actions):
+    elif action in profile.actions:
         agreement = 1
+    elif action is Action.RUN and Action.READ not in profile.actions:
+        agreement = _ANOTHER_CHANGE if Action.DELETE in profile.actions else 1
     elif {Action.READ, Action.DELETE} & {action, *profile.actions}:
         agreement = _OPPOSITE_ACTION
     else:
@@ -87,12 +92,14 @@ def _prior(action: Action | None, profile: Profile) -> float:
 
 
 class _Fit:
-    """How well an operation fits one query, from 1 up."""
+    """How well an operation fits one query, as a factor."""
 
     def __init__(self, query: Query, postings: Postings) -> None:
         self._rarity = postings.rarity
         meant = [word for word in query.words if word.weight > VALUE_WEIGHT or not word.is_value]
         self._said, self._subject = _best_fits(meant), _best_fits(query.subject)
+        self._verb = _best_fits(word for word in meant if word.text == query.verb)
+        self._runs, self._is_short = query.action is Action.RUN, query.is_short
         self._spellings = {word.text for word in meant}
         self._pairs = set(pairwise(stem(word.text) for word in query.words))
         self._known = [word for word in meant if word.alternatives]
@@ -100,18 +107,33 @@ class _Fit:
         self._wants_many = query.wants_many if query.action in (Action.READ, None) else None
 
     def of(self, profile: Profile) -> float:
-        return (
+        return self._plainness(profile) * (
             1
             + _TITLE_SAID * self._share(profile.title, self._said)
             + _PATH_SAID * self._share(profile.path, self._said)
             + _QUERY_NAMED * self._named_by({*profile.path, *profile.title})
             + _RESOURCE_IS_SUBJECT * self._share(profile.resource, self._subject)
             + _TITLE_OPENS_WITH_SUBJECT * (not self._subject.keys().isdisjoint(profile.title[:3]))
+            + self._does_the_verb(profile)
             + _OWNERS_SAID * (self._said.keys() >= set(profile.owners))
             + _WORD_ORDER * len(self._pairs & set(pairwise(profile.title))) / max(1, len(profile.title) - 1)
             + _SPELLING * len(self._spellings & profile.spellings) / max(1, len(profile.spellings))
             + _ONE_OR_MANY * (self._wants_many == profile.is_many)
         )
+
+    def _plainness(self, profile: Profile) -> float:
+        """A few words mean the plain resource, not a side path that has them among others."""
+        return _PER_UNSAID_WORD ** len(set(profile.path) - self._said.keys()) if self._is_short else 1
+
+    def _does_the_verb(self, profile: Profile) -> float:
+        """To tag a thing is to make a tag. Failing such a resource, to mute a thing is to update it."""
+        if not self._runs or profile.actions & {Action.READ, Action.DELETE}:
+            return 0
+        makes = _MAKES_THE_VERB * self._share(profile.resource, self._verb)
+        if profile.actions == {Action.UPDATE}:
+            changes = 0 if profile.is_many else self._share(profile.resource, self._subject)
+            return makes / 2 + _CHANGES_THE_SUBJECT * changes
+        return makes
 
     def _share(self, terms: tuple[str, ...], said: Mapping[str, float]) -> float:
         """How much of these terms the query accounts for. What is left over names something else."""

@@ -31,6 +31,11 @@ def parts(token: str) -> list[str]:
     return [part.casefold().replace("ё", "\u0435") for part in _PART.findall(token[:_MAX_TOKEN])]
 
 
+def joined(name: str) -> str:
+    """One spelling for `closeReason`, `close_reason` and `close-reason`."""
+    return "".join(parts(name))
+
+
 def is_plural(word: str) -> bool:
     return word.endswith("s") and not word.endswith(("ss", "us", "is"))
 
