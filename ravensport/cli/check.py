@@ -53,7 +53,7 @@ def _route_root(context: click.Context, parameter: click.Parameter, base_url: st
 @click.option(
     "--base-url", metavar="URL", callback=_route_root, help="Show each call under this route's base URL."
 )
-@click.option("--against", metavar="SPEC", help="Also compare each call with this OpenAPI file or URL.")
+@click.option("--against", metavar="SPEC", help="Also compare each call with this spec, a file or a URL.")
 @json_option
 def check(paths: tuple[Path, ...], base_url: str, against: str | None, as_json: bool) -> None:
     """Validate manifests, and print every call that they would make.

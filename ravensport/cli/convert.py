@@ -43,7 +43,7 @@ def convert(
     paths: tuple[str, ...],
     operations: tuple[str, ...],
 ) -> None:
-    """Turn an OpenAPI document into a draft manifest.
+    """Turn OpenAPI, Postman or curl into a draft manifest.
 
     SPEC is a file, a URL, or - for standard input. Each --tag, --path and --operation selects more.
     """

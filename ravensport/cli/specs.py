@@ -18,9 +18,9 @@ from ravensport.cli.output import print_json, print_move, say
 from ravensport.model.documents import jsonc
 from ravensport.model.problems import Refused, counted
 from ravensport.model.stored_spec import MAX_SPEC_BYTES
-from ravensport.specs.openapi.packing import pack_file
+from ravensport.specs.openapi.packing import pack, pack_file
 
-specs = admin_group("specs", "Store OpenAPI documents, and serve them as explorers.")
+specs = admin_group("specs", "Store descriptions of APIs, and serve them as explorers.")
 
 
 @specs.command("list")
@@ -120,11 +120,10 @@ def _content(source: str) -> bytes | None:
     """None for a URL, which the gateway fetches."""
     if is_url(source):
         return None
-    if source == "-":
-        return sys.stdin.buffer.read(MAX_SPEC_BYTES + 1)
     try:
-        # The gateway reads no file, so a spec in several goes as one document.
-        return zlib.decompress(pack_file(Path(source)).packed)
+        # It goes as it will be stored: one document, without the secrets of any example requests.
+        spec = pack(sys.stdin.buffer.read(MAX_SPEC_BYTES + 1)) if source == "-" else pack_file(Path(source))
+        return zlib.decompress(spec.packed)
     except Refused as refused:
         raise refusal(refused, source) from None
 

@@ -186,11 +186,35 @@ def test_from_nothing_to_a_connected_client_and_back_a_revision(page, gateway, u
     assert upstream.last.target == "/api/v2/tasks/9"
 
 
+def test_from_pasted_commands_to_a_draft(page, gateway):
+    command = "curl https://pasted.test/notes/7 \\\n  -H 'Authorization: Bearer swordfish-42"
+    sign_in(page, gateway)
+    for text in (command, f"{command}'", f"{command}-renewed'"):
+        page.goto("/admin/import")
+        page.get_by_label("Or paste curl commands").fill(text)
+        press(page, "Read the spec")
+        if text == command:
+            looks_right(page, "is never closed")
+            expect(page.get_by_label("Or paste curl commands")).to_have_value(command)
+        else:
+            page.wait_for_url("**/import/pasted-test")
+    page.goto("/admin/specs/pasted-test")
+    page.get_by_label("Or paste curl commands").fill(f"{command}'\ncurl https://pasted.test/tags")
+    press(page, "Replace the spec")
+    looks_right(page, "The spec is replaced")
+    page.goto("/admin/import/pasted-test")
+    press(page, "Tick all shown")
+    press(page, "Open as a draft")
+    page.wait_for_url("**/editor?*")
+    assert "/notes/{note_id}" in page.content()
+    assert "swordfish" not in page.content() + gateway.log
+
+
 def test_from_giteas_spec_to_a_working_bridge(page, gateway):
     with running_gitea(program("gitea")) as gitea:
         sign_in(page, gateway)
         follow(page, "API to MCP")
-        follow(page, "Import OpenAPI…")
+        follow(page, "Import a spec…")
         page.get_by_label("Or from a URL").fill(f"{gitea.url}/swagger.v1.json")
         page.get_by_label("Store it as").fill("gitea")
         press(page, "Read the spec")

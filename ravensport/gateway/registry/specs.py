@@ -52,7 +52,12 @@ async def put_spec(
 ) -> bool:
     """Store a document, and return whether the name is new."""
     _check_target(state, name, precondition)
-    return await _put(state, SpecRecord(name, "api"), await in_process(pack, content), None, precondition)
+    return await put_packed_spec(state, name, await in_process(pack, content), precondition)
+
+
+async def put_packed_spec(state: State, name: str, packed: PackedSpec, precondition: Precondition) -> bool:
+    check_name("spec", name)
+    return await _put(state, SpecRecord(name, "api"), packed, None, precondition)
 
 
 async def put_spec_from_url(

@@ -58,7 +58,7 @@ async def get_spec(request: AdminRequest) -> Response:
 @operations.add(
     "PUT",
     "/specs/{name}",
-    body="The OpenAPI file as it is, JSON or YAML; or nothing, with `url`.",
+    body="The file as it is (OpenAPI, a Postman collection or curl commands); or nothing, with `url`.",
     query={"url": TEXT, "route": TEXT},
     answers={200: SpecView, 201: SpecView},
 )
@@ -105,12 +105,12 @@ async def delete_spec(request: AdminRequest) -> Response:
 @operations.add(
     "POST",
     "/convert",
-    body="The OpenAPI file as it is, JSON or YAML, under any content type.",
+    body="The file as it is (OpenAPI, a Postman collection or curl commands), under any content type.",
     query={"tag": TEXTS, "path": TEXTS, "operation": TEXTS, "read_only": FLAG},
     answers={200: "A draft manifest, under a comment that names what was dropped or guessed."},
 )
 async def convert_spec(request: AdminRequest) -> Response:
-    """Convert an OpenAPI document to a draft manifest. Nothing is stored."""
+    """Convert a spec to a draft manifest. Nothing is stored."""
     tags, paths, names = (tuple(request.query.getlist(name)) for name in ("tag", "path", "operation"))
     selection = Selection(tags, paths, names, request.flag("read_only"))
     content = await request.content(MAX_SPEC_BYTES, str(too_large()))

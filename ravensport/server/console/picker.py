@@ -1,4 +1,4 @@
-"""Import OpenAPI: a spec's operations, picked for a draft or all served through an explorer."""
+"""Import a spec: a spec's operations, picked for a draft or all served through an explorer."""
 
 import json
 from contextlib import suppress

@@ -5,13 +5,14 @@ from itertools import count
 
 from starlette.responses import Response
 
+from ravensport.gateway.processes import in_process
 from ravensport.gateway.registry import specs
 from ravensport.gateway.registry.errors import Conflict, Stale
 from ravensport.model.problems import Refused
-from ravensport.model.stored_spec import MAX_SPEC_BYTES, too_large
+from ravensport.model.stored_spec import MAX_SPEC_BYTES, PackedSpec, too_large
 from ravensport.server.console import editor
 from ravensport.server.console.pages import PageRequest, Pages, Section
-from ravensport.specs.openapi.packing import digest_of_spec
+from ravensport.specs.openapi.packing import pack
 
 pages = Pages(Section("Specs", "/specs", "spec"))
 
@@ -46,16 +47,21 @@ async def choose(request: PageRequest) -> Response:
 async def add(request: PageRequest) -> Response:
     form, state = request.form, request.state
     file, url, route = form.file, form["url"], form["route"] or None
-    if bool(file) == bool(url):
-        raise Refused.because("missing-field", "Choose a file or give a URL, and not both.")
-    if not form["name"] and (same := _already_stored(request)):
+    if sum(map(bool, (file, url, form["text"]))) != 1:
+        raise Refused.because(
+            "missing-field", "Choose a file, give a URL or paste commands: one of the three."
+        )
+    packed = None if url else await in_process(pack, _content(request))
+    if not form["name"] and (same := _already_stored(request, packed)):
         return request.redirect(f"/import/{same}")
-    # A file's name without its endings, or a URL's host.
-    hint = file.name.rpartition(".")[0] if file else re.split("[/:?#]", url.partition("://")[2])[0]
+    if file:
+        hint = file.name.rpartition(".")[0].removesuffix(".postman_collection")
+    else:
+        hint = packed.title if packed else re.split("[/:?#]", url.partition("://")[2])[0]
     name = form["name"] or _free_name(request, hint)
     try:
-        if file:
-            await specs.put_spec(state, name, _content(request), request.precondition)
+        if packed:
+            await specs.put_packed_spec(state, name, packed, request.precondition)
         else:
             await specs.put_spec_from_url(
                 state, request.services.specs.fetcher, name, url, route, request.precondition
@@ -90,12 +96,17 @@ async def delete(request: PageRequest) -> Response:
 
 
 def _content(request: PageRequest) -> bytes:
-    return request.form.file_content("Choose a file.", MAX_SPEC_BYTES, too_large())
-
-
-def _already_stored(request: PageRequest) -> str | None:
     form = request.form
-    digest = digest_of_spec(form.file.content) if form.file else None
+    if form["text"] and form.file:
+        raise Refused.because("bad-value", "Choose a file or paste commands, and not both.")
+    if form["text"]:
+        return form.verbatim("text").encode()
+    return form.file_content("Choose a file, or paste commands.", MAX_SPEC_BYTES, too_large())
+
+
+def _already_stored(request: PageRequest, packed: PackedSpec | None) -> str | None:
+    form = request.form
+    digest = packed.digest if packed else None
     for spec in request.snapshot.specs.values():
         is_same = spec.status.digest == digest or (spec.url, spec.route or "") == (form["url"], form["route"])
         if is_same and spec.owner != "none":

@@ -32,6 +32,7 @@ def write_comment(
         "Read the descriptions, and remove the tools that nobody needs.",
         "",
         *_route(spec, base_url, tools),
+        *_section("About its source", spec.notes),
         *_section("Dropped operations", (f"{omission.key}: {omission.reason}" for omission in omissions)),
         *_over_limit(over_limit),
         *_section(

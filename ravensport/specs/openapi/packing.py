@@ -26,8 +26,11 @@ def pack(content: bytes) -> PackedSpec:
 
 
 def read_and_pack(content: bytes) -> tuple[Spec, PackedSpec]:
+    """What a document was made from is never kept: example requests hold credentials."""
+    if len(content) > MAX_SPEC_BYTES:
+        raise too_large()
     spec = Spec.from_text(decode(content))
-    return spec, _packed(spec, content)
+    return spec, _packed(spec, _written(spec) if spec.is_made else content)
 
 
 def pack_file(path: Path) -> PackedSpec:
@@ -38,9 +41,7 @@ def read_and_pack_file(path: Path) -> tuple[Spec, PackedSpec]:
     """A spec in several files becomes one document, which needs none of them."""
     spec = Spec.from_file(path)
     files = spec.references.bundle().get(FILES, ())
-    content = json.dumps(spec.references.root, separators=(",", ":")).encode() if files else path.read_bytes()
-    if len(content) > MAX_SPEC_BYTES:
-        raise too_large()
+    content = _written(spec) if files or spec.is_made else path.read_bytes()
     return spec, _packed(spec, content, tuple(path.parent / name for name in files))
 
 
@@ -48,7 +49,13 @@ def unpack(packed: bytes) -> Spec:
     return Spec.from_text(decode(zlib.decompress(packed)))
 
 
+def _written(spec: Spec) -> bytes:
+    return json.dumps(spec.references.root, separators=(",", ":")).encode()
+
+
 def _packed(spec: Spec, content: bytes, files: tuple[Path, ...] = ()) -> PackedSpec:
+    if len(content) > MAX_SPEC_BYTES:
+        raise too_large()
     if not spec.operations:
         reason = (
             f"{spec.broken[0].key}: {spec.broken[0].reason}" if spec.broken else "It has none under 'paths'"

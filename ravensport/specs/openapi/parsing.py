@@ -8,14 +8,6 @@ from ravensport.model.documents.jsonc import WrittenFloat
 from ravensport.model.documents.yaml import WrittenInt
 from ravensport.model.problems import Refused
 
-_OTHER_DOCUMENTS = {
-    "asyncapi": "an AsyncAPI document, which describes messages and not HTTP requests",
-    "discoveryVersion": "a Google discovery document. Convert it to OpenAPI first",
-    "swaggerVersion": "a Swagger 1 document. Upgrade it to Swagger 2.0 or OpenAPI 3 first",
-    "__export_format": "an Insomnia export. Export the API as OpenAPI instead",
-    "tools": "a manifest, not an OpenAPI document",
-    "$schema": "a JSON Schema, which describes data and no operations",
-}
 MAX_PROSE = 20_000
 
 
@@ -34,35 +26,6 @@ def parse_value(source: str) -> Any:
             return yaml.parse(source)
         except Refused:
             raise not_json from None
-
-
-def parse_spec(source: str) -> dict[str, Any]:
-    start = source.lstrip()[:200].lower()
-    if start.startswith("<"):
-        what = "an HTML page" if "html" in start else "HTML or XML"
-        raise _not_a_spec(
-            f"{what}. Use the address of the JSON or YAML file itself, which a docs page links to"
-        )
-    value = parse_value(source)
-    root = mapping(value)
-    version = text(root.get("openapi") or root.get("swagger"))
-    if version.split(".")[0] in ("2", "3"):
-        return root
-    if version:
-        raise Refused.because(
-            "not-a-spec", f"Version {version[:20]} is not supported. Use Swagger 2.0 or OpenAPI 3.0 to 3.2."
-        )
-    collection = mapping(root.get("collection")) or root
-    if "item" in collection or "_postman_id" in mapping(collection.get("info")):
-        raise _not_a_spec("a Postman collection. Convert it to OpenAPI first")
-    other = next((what for key, what in _OTHER_DOCUMENTS.items() if key in root), None)
-    raise _not_a_spec(
-        other or ("empty" if value is None else "no OpenAPI document: it has no 'openapi' or 'swagger' field")
-    )
-
-
-def _not_a_spec(what: str) -> Refused:
-    return Refused.because("not-a-spec", f"This is {what}.")
 
 
 def mapping(value: Any) -> dict[str, Any]:

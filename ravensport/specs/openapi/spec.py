@@ -11,9 +11,11 @@ from ravensport.specs.openapi import swagger
 from ravensport.specs.openapi.model import Flaw, Omission, SecurityScheme, SpecOperation
 from ravensport.specs.openapi.named_schemas import NamedSchemas
 from ravensport.specs.openapi.operations import OperationReader
-from ravensport.specs.openapi.parsing import mapping, parse_spec, text
+from ravensport.specs.openapi.parsing import mapping, text, texts
 from ravensport.specs.openapi.references import References
 from ravensport.specs.openapi.shapes import Shapes
+from ravensport.specs.sources.document import MADE_FROM, NOTES
+from ravensport.specs.sources.recognition import parse_spec
 
 _METHODS = ("get", "head", "post", "put", "patch", "delete", "options", "trace", "query")
 
@@ -27,6 +29,9 @@ class Spec:
         self.title = text(info.get("title")).strip()
         self.version = text(info.get("version"))
         self.description = text(info.get("description") or info.get("summary")).strip()
+        self.is_made = MADE_FROM in root
+        """Whether it was made from another kind of description."""
+        self.notes = texts(root.get(NOTES))
         self.security_schemes = {scheme.name: scheme for scheme in self._security_schemes(root)}
         self.credential_slots = frozenset(scheme.slot for scheme in self.security_schemes.values())
         self.operations: list[SpecOperation] = []

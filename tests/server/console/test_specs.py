@@ -67,7 +67,7 @@ def test_an_import_never_replaces_a_stored_spec_but_its_own_page_does(gateway, c
 
 
 @pytest.mark.parametrize(
-    ("fields", "reason"), [({}, "Choose a file or give a URL"), ({"url": "spec.json"}, "URL in full")]
+    ("fields", "reason"), [({}, "Choose a file, give a URL"), ({"url": "spec.json"}, "URL in full")]
 )
 def test_a_bad_import_is_refused(console, fields, reason):
     assert reason in console.send("/import", fields).text

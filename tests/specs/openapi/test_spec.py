@@ -81,7 +81,7 @@ def test_a_flaw_costs_one_operation(flawed):
     ("text", "says"),
     [
         ("\n<!DOCTYPE html><html>", "an HTML page"),
-        ({"info": {"_postman_id": "1"}, "item": []}, "a Postman collection"),
+        ({"info": {"_postman_id": "1"}, "item": []}, "Postman collection has no request"),
         ("asyncapi: 3.0.0", "AsyncAPI"),
         ({"tools": []}, "a manifest"),
         ({"swaggerVersion": "1.2"}, "Swagger 1"),

@@ -1,0 +1,1 @@
+"""Other descriptions of an API, each made into an OpenAPI document."""
