@@ -3,6 +3,7 @@
 import re
 from collections import Counter
 from collections.abc import Iterable, Iterator
+from dataclasses import replace
 from functools import cache
 from http import HTTPStatus
 from typing import Any
@@ -107,7 +108,7 @@ class _DocumentWriter:
     def _naming(self, requests: list[ExampleRequest], titles: Counter[str], query: str) -> dict[str, Any]:
         first = requests[0]
         # Postman names a request after its URL until someone renames it.
-        title = "" if re.search(r"://|^/|\{\{|\?\S*=", first.name) else self._scrubbed(first.name)
+        title = "" if re.search(r"://|^(?:[A-Z]+ )?/|\{\{|\?\S*=", first.name) else self._scrubbed(first.name)
         tags = [self._scrubbed(tag) for tag in dict.fromkeys(tag for one in requests for tag in one.tags)]
         words = f"{tags[0]} {title}" if title and tags and titles[first.name.lower()] > 1 else title
         if not words and (found := _GRAPHQL.match(query)):
@@ -160,7 +161,7 @@ class _DocumentWriter:
             )
 
     def _headers(self, requests: list[ExampleRequest]) -> Iterator[dict[str, Any]]:
-        sent = (filter(_is_for_the_api, request.headers) for request in requests)
+        sent = (filter(_is_for_the_api, map(_with_first_choice, request.headers)) for request in requests)
         for name, uses in self._by_name(sent, folds=True).items():
             is_required = len(uses) == len(requests) and not _FOR_ONE_REQUEST.search(name.lower())
             yield self._parameter("header", name, [use[:1] for use in uses], is_required=is_required)
@@ -256,9 +257,15 @@ def _graphql_query(body: Body | None) -> str:
     return query if _GRAPHQL.match(query) else ""
 
 
+def _with_first_choice(header: Field) -> Field:
+    """Scripts in a page ask for JSON and then for anything. Some APIs answer in HTML unless asked."""
+    asks_for_json = header.name.lower() == "accept" and header.value.startswith(f"{media.JSON},")
+    return replace(header, value=media.JSON) if asks_for_json else header
+
+
 def _is_for_the_api(header: Field) -> bool:
     name = header.name.lower()
-    if name == "accept" and re.search(r"\*/\*|^application/json$|^$", header.value):
+    if name == "accept" and re.search(r"\*/\*|^$", header.value):
         return False
     return header.is_enabled and not (slots.is_transport_header(name) or _CLIENT_HEADER.fullmatch(name))
 

@@ -129,7 +129,8 @@ def read_address(url: str, variables: Variables, secrets: Secrets) -> Address:
     head, base_path = _split(variables.fill(head))
     if not rest.startswith("/") or "?" in base_path:
         base_path, rest = "", base_path + rest
-    path, _, query = rest.partition("#")[0].partition("?")
+    # A query that starts with & is a common slip.
+    path, _, query = re.sub(r"\?|&(?=[\w-]+=)", "?", rest.partition("#")[0], count=1).partition("?")
     scheme, _, authority = head.rpartition("://")
     user, _, host = authority.rpartition("@")
     secrets.add(user.partition(":")[2] or user)

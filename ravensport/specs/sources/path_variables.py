@@ -65,6 +65,8 @@ def _value_in(segment: str, before: str, secrets: Secrets) -> Field | None:
     name = f"{owner}_id" if re.fullmatch(r"(?!id$|v\d)[A-Za-z][\w-]{0,30}", owner) else "id"
     if secrets.may_be_in(segment):
         return Field(name, segment)
+    if "=" in segment and not secrets.allow(segment):
+        return Field(name)
     if _CAPITALS.fullmatch(segment):
         is_code = len(segment) <= 4 and segment not in ("REPO", "ORG", "USER", "NAME", "PATH", "KEY")
         return Field(name, segment) if is_code else Field(segment.lower())

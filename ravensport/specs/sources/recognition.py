@@ -3,6 +3,7 @@
 import re
 from typing import Any
 
+from ravensport.model.documents import jsonc
 from ravensport.model.problems import Refused
 from ravensport.specs.openapi.parsing import mapping, parse_value, text
 from ravensport.specs.sources.curl import read_curl
@@ -46,9 +47,9 @@ def parse_spec(source: str) -> dict[str, Any]:
         raise Refused.because(
             "not-a-spec", f"Version {version[:20]} is not supported. Use Swagger 2.0 or OpenAPI 3.0 to 3.2."
         )
-    # Only as JSON, in which no alias can repeat a large request.
-    if start.startswith("{") and is_collection(root):
-        return document_of(read_collection(root, len(source)))
+    if is_collection(root):
+        # Only as JSON, in which no alias can repeat a large request.
+        return document_of(read_collection(jsonc.parse(source), len(source)))
     other = next((what for key, what in _OTHER_DOCUMENTS.items() if key in root), None)
     raise _not_a_spec(other or ("empty" if value is None else _UNKNOWN))
 

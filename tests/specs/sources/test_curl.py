@@ -12,7 +12,8 @@ POSIX = r"""curl 'https://shop.test/orders/42?note=a%20b&dry=true' \
 SPELLINGS = {
     "ansi": r"""curl 'https://shop.test/orders/42?note=a%20b&dry=true' -H 'authorization: Bearer abc' \
   -H 'content-type: application/json' --data-raw $'{"title":"it\'s 5% \\"off\\" & \u00e9","count":2}' ;""",
-    "double": r"""$ curl -sSXPOST "https://shop.test/orders/42?note=a+b&dry=true" -H"Authorization: Bearer $T" \
+    "double": r"""$ curl -sSXPOST "https://shop.test/orders/42?note=a+b&dry=true" \
+  -H"Authorization: Bearer $T" \
   --json "{\"title\":\"it's 5% \\\"off\\\" & é\",\"count\":2}" 2>/dev/null | jq '.id'""",
     "heredoc": r"""BASE=https://shop.test
 curl "${BASE}/orders/42" --url-query 'note=a b' --url-query dry=true --oauth2-bearer abc -d @- <<'END'
@@ -22,7 +23,8 @@ END""",
   -H ^"authorization: Bearer abc^" ^
   -H "content-type: application/json" ^
   --data-raw ^"^{^\^"title^\^":^\^"it's 5^% ^\^\^\^"off^\^\^\^" ^& ^é^\^",^\^"count^\^":2^}^" &""",
-    "old cmd": r"""curl "https://shop.test/orders/42?note=a"%"20b&dry=true" -H "authorization: Bearer %TOKEN%" """
+    "old cmd": 'curl "https://shop.test/orders/42?note=a"%"20b&dry=true" '
+    '-H "authorization: Bearer %TOKEN%" '
     r'''--data-raw "{""title"":""it's 5"%" \\""off\\"" & é"",""count"":2}"''',
     "powershell": r"""PS C:\> curl.exe "https://shop.test/orders/42?note=a%20b&dry=true" `
   -H "authorization: Bearer $env:TOKEN" `
@@ -38,7 +40,7 @@ Invoke-WebRequest -UseBasicParsing -Uri "https://shop.test/orders/42?note=a%20b&
   "sec-ch-ua"="`"Chromium`";v=`"1`""
 } `
 -ContentType "application/json" `
--Body ([System.Text.Encoding]::UTF8.GetBytes("{`"title`":`"it's 5% \`"off\`" & $([char]233)`",`"count`":2}"))""",
+-Body ([Text.Encoding]::UTF8.GetBytes("{`"title`":`"it's 5% \`"off\`" & $([char]233)`",`"count`":2}"))""",
     "markdown": f"It's simple, and\ncurl is all that you need:\n\n```sh\n{POSIX}```\nThat's all.",
     "no backslashes": POSIX.replace(" \\\n", "\n"),
     "space after backslashes": POSIX.replace("\\\n", "\\ \n"),
@@ -178,6 +180,11 @@ def test_the_draft_names_the_routes_credential(options, advice):
 def test_a_bad_command_is_refused_with_its_line_and_is_not_quoted(command, line, says):
     found = problem(f"curl shop.test/fine\n{command}")
     assert (found.line, says in found.message, "hunter2" in found.message) == (line, True, False)
+
+
+def test_a_page_that_asks_for_json_still_does():
+    found = operations("curl shop.test/a -H 'Accept: application/json, text/plain, */*'")["GET /a"]
+    assert parameters(found)["Accept"]["schema"]["enum"] == ["application/json"]
 
 
 def test_a_spec_that_quotes_a_command_is_still_a_spec():

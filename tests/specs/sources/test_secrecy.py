@@ -26,6 +26,7 @@ NAMED_PLACES = [
     "--oauth2-bearer @",
     "--url https://me:@@shop.test/b",
     "--url 'https://shop.test/b;jsessionid=@?token=@#@'",
+    "--url 'https://shop.test/b/token=@/c&sig=@'",
     "-G -d sig=@ -d 'next=https://x.test/?access_token%3D@'",
     "-d 'user[password]=@&code=@'",
     "-F client_secret=@",
