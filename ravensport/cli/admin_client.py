@@ -2,7 +2,8 @@
 
 import functools
 import sys
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -164,24 +165,32 @@ def with_admin(command: Callable[..., None]) -> Callable[..., None]:
         context = click.get_current_context()
         # These options may also stand before a subcommand's name.
         outer = context.parent.params if context.parent else {}
-        with setup_errors():
-            settings = load_settings(url=url or outer.get("url"), data_dir=data_dir or outer.get("data_dir"))
-            token = settings.existing_admin_token()
-        try:
-            proxy = proxy_for(URL(settings.url).origin())
-        except NoAnswer as failure:
-            raise click.ClickException(str(failure)) from None
-        with httpx.Client(
-            # A proxy that compresses an answer may change its ETag.
-            headers={b"Authorization": f"Bearer {token}".encode(), b"Accept-Encoding": b"identity"},
-            verify=tls_context(),
-            proxy=proxy,
-            trust_env=False,
-            # The gateway bounds each call by its route's deadline.
-            timeout=httpx.Timeout(None, connect=10),
-        ) as client:
-            command(
-                AdminClient(client, settings.url, as_json=as_json or outer.get("as_json", False)), **arguments
-            )
+        with connected(
+            url or outer.get("url"),
+            data_dir or outer.get("data_dir"),
+            as_json=as_json or outer.get("as_json", False),
+        ) as admin:
+            command(admin, **arguments)
 
     return run
+
+
+@contextmanager
+def connected(url: str | None, data_dir: Path | None, *, as_json: bool = False) -> Iterator[AdminClient]:
+    with setup_errors():
+        settings = load_settings(url=url, data_dir=data_dir)
+        token = settings.existing_admin_token()
+    try:
+        proxy = proxy_for(URL(settings.url).origin())
+    except NoAnswer as failure:
+        raise click.ClickException(str(failure)) from None
+    with httpx.Client(
+        # A proxy that compresses an answer may change its ETag.
+        headers={b"Authorization": f"Bearer {token}".encode(), b"Accept-Encoding": b"identity"},
+        verify=tls_context(),
+        proxy=proxy,
+        trust_env=False,
+        # The gateway bounds each call by its route's deadline.
+        timeout=httpx.Timeout(None, connect=10),
+    ) as client:
+        yield AdminClient(client, settings.url, as_json=as_json)

@@ -11,8 +11,9 @@ from pathlib import Path
 
 import click
 
+from ravensport.cli.options import data_dir_option
 from ravensport.cli.output import printable, say
-from ravensport.model.documents.text import decode
+from ravensport.model.documents import jsonc
 from ravensport.model.problems import Refused, counted
 from ravensport.model.stored_spec import MAX_SPEC_BYTES, too_large
 from ravensport.specs.convert import draft as drafting
@@ -28,12 +29,15 @@ from ravensport.specs.openapi.spec import Spec
     help="Write the draft here, not to standard output.",
 )
 @click.option("--force", is_flag=True, help="Let --out replace a file that holds something else.")
-@click.option("--read-only", is_flag=True, help="Only GET and HEAD operations.")
+@click.option("--read-only", is_flag=True, help="Only GET and HEAD operations, or GraphQL queries.")
 @click.option("--tag", "tags", metavar="TAG", multiple=True, help="The operations with this tag.")
 @click.option("--path", "paths", metavar="GLOB", multiple=True, help="Those under a path, such as '/pets*'.")
 @click.option(
     "--operation", "operations", metavar="ID", multiple=True, help="One, by operationId or as 'GET /pets'."
 )
+@click.option("--route", help="Have the running gateway fetch the URL, with this route's credential.")
+@click.option("--url", help="Where that gateway is [RAVENSPORT_URL].")
+@data_dir_option
 def convert(
     source: str,
     out: Path | None,
@@ -42,30 +46,57 @@ def convert(
     tags: tuple[str, ...],
     paths: tuple[str, ...],
     operations: tuple[str, ...],
+    route: str | None,
+    url: str | None,
+    data_dir: Path | None,
 ) -> None:
-    """Turn OpenAPI, Postman or curl into a draft manifest.
+    """Turn OpenAPI, Postman, curl or GraphQL into a draft manifest.
 
-    SPEC is a file, a URL, or - for standard input. Each --tag, --path and --operation selects more.
+    SPEC is a file, a zip, a URL, or - for standard input. Each --tag, --path and --operation selects more.
     """
     if out and out.exists() and Path(source).exists() and out.samefile(source):
         raise click.UsageError("--out is the spec itself. Choose another file.")
-    try:
-        draft = drafting.convert(read_spec(source), Selection(tags, paths, operations, read_only))
-    except Refused as refusal:
-        # A URL may hold a key.
-        name = source.partition("?")[0].rpartition("@")[2] if is_url(source) else source
-        raise click.ClickException(printable(refusal.problems[0].describe(name))) from None
+    selection = Selection(tags, paths, operations, read_only)
+    # A URL may hold a key.
+    name = source.partition("?")[0].rpartition("@")[2] if is_url(source) else source
+    if route is None:
+        text, tools, advice = _convert_here(source, name, selection)
+    elif is_url(source) and route:
+        text, tools, advice = _convert_in_gateway(source, name, selection, route, url, data_dir)
+    else:
+        raise click.UsageError("--route names the route that fetches a URL. Give SPEC as a full URL.")
     if out is None:
-        click.echo(draft.text.encode(), nl=False)
+        click.echo(text.encode(), nl=False)
     else:
         try:
-            _write(out, draft.text.encode(), force=force)
+            _write(out, text.encode(), force=force)
         except OSError as error:
             raise click.ClickException(f"Cannot write {out}: {error.strerror}.") from None
+    say(f"Converted {counted(tools, 'operation')}{f' into {out}' if out else ''}.{advice}", err=True)
+
+
+def _convert_here(source: str, name: str, selection: Selection) -> tuple[str, int, str]:
+    """The draft, how many tools it has, and what to say of the rest."""
+    try:
+        draft = drafting.convert(read_spec(source), selection)
+    except Refused as refusal:
+        raise click.ClickException(printable(refusal.problems[0].describe(name))) from None
     dropped = len(draft.omissions) + len(draft.over_limit)
     advice = f" Dropped {dropped}; the comment at the top says why." if dropped else ""
-    converted = counted(len(draft.tools), "operation")
-    say(f"Converted {converted}{f' into {out}' if out else ''}.{advice}", err=True)
+    return draft.text, len(draft.tools), advice
+
+
+def _convert_in_gateway(
+    source: str, name: str, selection: Selection, route: str, url: str | None, data_dir: Path | None
+) -> tuple[str, int, str]:
+    """The credential never leaves the gateway."""
+    from ravensport.cli.admin_client import connected
+
+    chosen = {"tag": selection.tags, "path": selection.paths, "operation": selection.operations}
+    params = {"url": source, "route": route, "read_only": selection.read_only, **chosen}
+    with connected(url, data_dir) as admin:
+        text = admin.send("POST", "convert", params=params, source=name).text
+    return text, len(jsonc.parse(text)["tools"]), " The comment at the top names any that were dropped."
 
 
 def _write(out: Path, content: bytes, *, force: bool) -> None:
@@ -100,12 +131,12 @@ def is_url(source: str) -> bool:
 
 def read_spec(source: str) -> Spec:
     if is_url(source):
-        return Spec.from_text(decode(asyncio.run(_download(source))))
+        return Spec.from_bytes(asyncio.run(_download(source)))
     if source != "-":
         return Spec.from_file(Path(source))
     if len(content := sys.stdin.buffer.read(MAX_SPEC_BYTES + 1)) > MAX_SPEC_BYTES:
         raise too_large()
-    return Spec.from_text(decode(content))
+    return Spec.from_bytes(content)
 
 
 async def _download(url: str) -> bytes:

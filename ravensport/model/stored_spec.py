@@ -65,5 +65,9 @@ def changes_between(before: Mapping[str, Any], after: Mapping[str, Any]) -> dict
     }
 
 
+def is_zip(content: bytes) -> bool:
+    return content.startswith((b"PK\x03\x04", b"PK\x05\x06"))
+
+
 def too_large() -> Refused:
     return Refused.because("too-large", "A spec holds at most 64 MB. Cut it down to the paths that you need.")

@@ -69,11 +69,17 @@ async def put_spec_from_url(
     precondition: Precondition = unconditional,
 ) -> bool:
     _check_target(state, name, precondition)
+    download = await fetch_spec(state, fetcher, url, route)
+    packed = await in_process(pack, download.content)
+    return await _put(state, SpecRecord(name, "api", url, route), packed, download.etag, precondition)
+
+
+async def fetch_spec(state: State, fetcher: SpecFetcher, url: str, route: str | None) -> Download:
+    """With the route's credential. Nothing is stored."""
     check_spec_url(url, route_named(state.snapshot, route) if route else None)
-    record = SpecRecord(name, "api", url, route)
-    download = await fetcher.download(record, state.snapshot)
+    download = await fetcher.download(SpecRecord("", "api", url, route), state.snapshot)
     assert download
-    return await _put(state, record, await in_process(pack, download.content), download.etag, precondition)
+    return download
 
 
 async def refresh_spec(state: State, fetcher: SpecFetcher, name: str) -> None:

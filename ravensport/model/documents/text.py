@@ -16,6 +16,10 @@ def decode(data: bytes) -> str:
 
 
 def read_text(path: Path, max_bytes: int, too_large: Refused) -> str:
+    return decode(read_bytes(path, max_bytes, too_large))
+
+
+def read_bytes(path: Path, max_bytes: int, too_large: Refused) -> bytes:
     try:
         with path.open("rb") as file:
             data = file.read(max_bytes + 1)
@@ -24,7 +28,7 @@ def read_text(path: Path, max_bytes: int, too_large: Refused) -> str:
         raise Refused.because("unreadable", f"This file cannot be read: {reason}.") from None
     if len(data) > max_bytes:
         raise too_large
-    return decode(data)
+    return data
 
 
 def read_secret_file(path: Path) -> str:

@@ -8,6 +8,7 @@ from functools import cached_property
 from pydantic import SecretStr
 from yarl import URL
 
+from ravensport.model.exchange.graphql import aimed_below
 from ravensport.model.exchange.redaction import REDACTED, Redactor, Secret
 from ravensport.model.exchange.request import Request
 from ravensport.model.routes.credentials import Bearer, Credential, TokenCredential
@@ -47,6 +48,8 @@ class Target:
 
     def sign(self, request: Request, *, masked: bool = False) -> Request:
         """The request as it goes out. What the target sets replaces whatever the request had there."""
+        if self.prefix and request.body:
+            request = aimed_below(self.prefix, request)
         for name, value in self.headers.items():
             request = request.with_header(name, value)
         for credential in self._signers:

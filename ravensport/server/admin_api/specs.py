@@ -19,6 +19,8 @@ from ravensport.store.records import Owner, SpecRecord
 
 operations = Operations()
 
+_SOURCE = "The spec's file as it is, or a zip of its files, under any content type; or nothing, with `url`."
+
 
 class SpecView(BaseModel):
     name: str
@@ -58,16 +60,13 @@ async def get_spec(request: AdminRequest) -> Response:
 @operations.add(
     "PUT",
     "/specs/{name}",
-    body="The file as it is (OpenAPI, a Postman collection or curl commands); or nothing, with `url`.",
+    body=_SOURCE,
     query={"url": TEXT, "route": TEXT},
     answers={200: SpecView, 201: SpecView},
 )
 async def put_spec(request: AdminRequest) -> Response:
     """Store a spec, or fetch one from a URL and keep it fresh. A route lends its credential."""
-    name, url, route = request.path["name"], request.query.get("url"), request.query.get("route")
-    content = await request.content(MAX_SPEC_BYTES, str(too_large()))
-    if (url and content.strip()) or (route and not url):
-        raise HTTPException(400, "Send either the document, or 'url' with an optional 'route'.")
+    name, (content, url, route) = request.path["name"], await _source(request)
     if url:
         is_new = await specs.put_spec_from_url(
             request.state, request.services.specs.fetcher, name, url, route, request.precondition
@@ -105,16 +104,27 @@ async def delete_spec(request: AdminRequest) -> Response:
 @operations.add(
     "POST",
     "/convert",
-    body="The file as it is (OpenAPI, a Postman collection or curl commands), under any content type.",
-    query={"tag": TEXTS, "path": TEXTS, "operation": TEXTS, "read_only": FLAG},
+    body=_SOURCE,
+    query={"tag": TEXTS, "path": TEXTS, "operation": TEXTS, "read_only": FLAG, "url": TEXT, "route": TEXT},
     answers={200: "A draft manifest, under a comment that names what was dropped or guessed."},
 )
 async def convert_spec(request: AdminRequest) -> Response:
-    """Convert a spec to a draft manifest. Nothing is stored."""
+    """Convert a spec to a draft manifest. Nothing is stored. For a URL, a route lends its credential."""
     tags, paths, names = (tuple(request.query.getlist(name)) for name in ("tag", "path", "operation"))
     selection = Selection(tags, paths, names, request.flag("read_only"))
-    content = await request.content(MAX_SPEC_BYTES, str(too_large()))
+    content, url, route = await _source(request)
+    if url:
+        content = (await specs.fetch_spec(request.state, request.services.specs.fetcher, url, route)).content
     return Response(await in_process(convert_upload, content, selection), media_type="text/plain")
+
+
+async def _source(request: AdminRequest) -> tuple[bytes, str | None, str | None]:
+    """The document that was sent, or the URL and route to fetch one with."""
+    url, route = request.query.get("url"), request.query.get("route")
+    content = await request.content(MAX_SPEC_BYTES, str(too_large()))
+    if (url and content.strip()) or (route and not url):
+        raise HTTPException(400, "Send either the document, or 'url' with an optional 'route'.")
+    return content, url, route
 
 
 def _answer(request: AdminRequest, status: int = 200) -> Response:

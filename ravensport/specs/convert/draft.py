@@ -5,8 +5,6 @@ from collections import Counter
 from dataclasses import dataclass, field
 from fnmatch import fnmatchcase
 
-from ravensport.model.documents.text import decode
-from ravensport.model.exchange.request import SAFE_METHODS
 from ravensport.model.exchange.slots import mask_tokens
 from ravensport.model.manifest import reader
 from ravensport.model.manifest.model import MAX_MANIFEST_BYTES, MAX_TOOLS
@@ -64,8 +62,7 @@ class Selection:
         return [
             operation
             for operation in spec.operations
-            if (self.is_everything or operation.key in keys)
-            and (operation.method in SAFE_METHODS or not self.read_only)
+            if (self.is_everything or operation.key in keys) and (operation.is_read or not self.read_only)
         ]
 
 
@@ -212,7 +209,7 @@ def _refuse_if_empty(draft: ManifestDraft, selection: Selection) -> None:
         reasons.append(f"{draft.over_limit[0].key} alone passes the limit of 128 KB.")
     if not reasons:
         reasons = [
-            "None of those selected is a GET or HEAD."
+            "None of those selected is a GET or HEAD, or a GraphQL query."
             if selection.read_only and draft.spec.operations
             else "It has none under 'paths'."
         ]
@@ -222,4 +219,4 @@ def _refuse_if_empty(draft: ManifestDraft, selection: Selection) -> None:
 
 
 def convert_upload(content: bytes, selection: Selection) -> str:
-    return convert(Spec.from_text(decode(content)), selection).text
+    return convert(Spec.from_bytes(content), selection).text

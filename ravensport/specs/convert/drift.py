@@ -21,6 +21,7 @@ from ravensport.specs.openapi.inputs import SentBody, is_credential
 from ravensport.specs.openapi.model import RequestBody, SpecOperation, SpecParameter
 from ravensport.specs.openapi.path_table import PathTable
 from ravensport.specs.openapi.spec import Spec
+from ravensport.specs.sources.graphql_calls import DocumentCheck
 
 _GENERAL_HEADER = re.compile(r"accept(-.*)?|user-agent|cache-control|if-.*|range|prefer")
 _ALWAYS_SENT = ("accept", "accept-encoding", "user-agent")
@@ -86,6 +87,7 @@ class DriftCheck:
         """Without the route's base URL, it is taken to be the spec's own server."""
         self._spec = spec
         self._reachable = _ReachableOperations(spec, base_url)
+        self._documents = DocumentCheck(spec)
 
     def check(self, manifest: Manifest, report: Report) -> None:
         for index, tool in enumerate(manifest.tools):
@@ -96,6 +98,10 @@ class DriftCheck:
                     tell(found.code, ("tools", index, *within, *found.where), found.message)
 
     def _check_call(self, call: _ToolRequest) -> Iterator[_Finding]:
+        if self._documents.applies_to(call.request):
+            faults = self._documents.faults(call.request)
+            yield from (_Finding("bad-document", ("body", "query"), fault) for fault in faults)
+            return
         general = Template.parse(call.request.path).fill(lambda _: _ANY)
         for path in [general] if self._reachable.operations_at(general) else call.chosen_paths():
             yield from self._check_path(call, path, call.request.path if path == general else path)

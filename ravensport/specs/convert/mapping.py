@@ -22,6 +22,7 @@ from ravensport.specs.openapi.inputs import (
 from ravensport.specs.openapi.model import PropertyEncoding, RequestBody, SpecOperation, SpecParameter
 from ravensport.specs.openapi.shapes import Shape
 from ravensport.specs.openapi.spec import Spec
+from ravensport.specs.sources.graphql_calls import map_variables
 
 # More would not fit in a manifest.
 MAX_ARGUMENTS = 2000
@@ -85,6 +86,9 @@ def map_operation(
         raise Unsupported(f"a manifest cannot send the method {operation.method}")
     mapping = RequestMapping(operation)
     mapping.request["path"] = _path(spec, operation, prefix, mapping)
+    if operation.graphql:
+        map_variables(spec, operation, operation.graphql, mapping)
+        return mapping
     query = {name: _as_template(value) for name, value in paths.fixed_query(operation.path)}
     headers = _accept(operation)
     for parameter in operation.parameters:

@@ -3,7 +3,6 @@
 import json
 from typing import Any
 
-from ravensport.model.exchange.request import SAFE_METHODS
 from ravensport.model.manifest.model import RESULT_FIELDS
 from ravensport.model.manifest.rules.client_limits import MAX_TEXT_BYTES
 from ravensport.model.manifest.schemas import Schema
@@ -13,6 +12,7 @@ from ravensport.specs.convert.schemas import DETAILS, SchemaWriter, TooDetailed,
 from ravensport.specs.openapi.model import SpecOperation
 from ravensport.specs.openapi.outputs import headers_to_show, success_schema
 from ravensport.specs.openapi.spec import Spec
+from ravensport.specs.sources.graphql_calls import with_marks
 
 TOOL_INDENT = 4
 _WIDTH = 120
@@ -39,7 +39,7 @@ class DraftTool:
             self._level += 1
             writer = SchemaWriter(self._spec.shapes, DETAILS[self._level])
             try:
-                self.value = self._write(writer, DETAILS[self._level])
+                self.value = with_marks(self._write(writer, DETAILS[self._level]), self.operation.graphql)
             except TooDetailed:
                 continue
             self.text = write_json(self.value, TOOL_INDENT)
@@ -55,7 +55,7 @@ class DraftTool:
 
     def _write(self, writer: SchemaWriter, detail: ToolDetail) -> dict[str, Any]:
         tool: dict[str, Any] = {"name": self.name, "description": self._description(writer, detail)}
-        if self.operation.method in SAFE_METHODS:
+        if self.operation.is_read:
             tool["readOnly"] = True
         tool |= {"inputSchema": input_schema(self.mapping.arguments, writer), "request": self.mapping.request}
         rules = {"selectable": self._selectable is not None, "headers": list(self._headers)}

@@ -64,7 +64,7 @@ def ids_in(answer: Answer, redactor: Redactor) -> dict[str, Any]:
     except (ValueError, LookupError, RecursionError):
         level = []
     ids: dict[str, Any] = {}
-    for _ in range(3):
+    for _ in range(4):
         below = [
             (f"{path}.{name}".lstrip(".") if isinstance(name, str) else f"{path}[{name}]", name, item)
             for path, value in level[:200]

@@ -11,7 +11,7 @@ from typing import Any
 from pydantic import TypeAdapter
 
 from ravensport.model.exchange.encoding import HEADER_NAME
-from ravensport.model.exchange.request import SAFE_METHODS, CallRefused
+from ravensport.model.exchange.request import CallRefused
 from ravensport.model.exchange.slots import Slot
 from ravensport.model.problems import did_you_mean, listing, shorten
 from ravensport.model.routes.credentials import Credential
@@ -134,7 +134,7 @@ class Keyring:
             return replace(self._chosen(names, operation), note=note if unused else None)
         wanted = " or ".join(" + ".join(names) for names in operation.security)
         needs = f"It takes {wanted}, and there is no credential for that."
-        if operation.method not in SAFE_METHODS:
+        if not operation.is_read:
             raise CallRefused(f"{operation.key} was not sent. {needs} {how_to_supply}")
         return Chosen([], "anonymous", f"Sent anonymously. {needs} {how_to_supply}")
 

@@ -5,7 +5,8 @@ from collections import Counter
 from collections.abc import Mapping
 from typing import Any
 
-from ravensport.model.exchange.request import SAFE_METHODS, CallRefused
+from ravensport.model.exchange.graphql import endpoint_url
+from ravensport.model.exchange.request import CallRefused
 from ravensport.model.manifest.model import Skill
 from ravensport.model.problems import did_you_mean, listing, shorten
 from ravensport.specs.explorer.auth import Keyring
@@ -64,13 +65,13 @@ def endpoint(
     if reason := options.danger.of(operation):
         danger = f"destructive ({reason}); needs confirm_danger"
     else:
-        danger = "read" if operation.method in SAFE_METHODS else "write"
+        danger = "read" if operation.is_read else "write"
     if danger != "read" and not options.allow_write:
         danger += "; this server only reads, so it cannot be called"
     return render_endpoint(
         index.spec,
         operation,
-        url=root + operation.path,
+        url=endpoint_url(root, operation.path) if operation.graphql else root + operation.path,
         danger=danger,
         auth=keyring.describe(operation),
         **_detail(options, arguments),
@@ -149,6 +150,7 @@ def _endpoint_lines(
             "destructive": options.danger.of(operation),
             "deprecated": operation.deprecated,
             "body": operation.body,
+            "api_get": operation.graphql and operation.is_read,
         }
         facts = [name for name, is_set in flags.items() if is_set]
         facts += _parameters(index, operation, names_optional=position < _DETAILED_HITS)

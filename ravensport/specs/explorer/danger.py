@@ -13,12 +13,21 @@ from ravensport.specs.openapi.model import SpecOperation
 class OperationDanger(Danger):
     def of(self, operation: SpecOperation) -> str | None:
         """Why the operation is destructive, if it is."""
-        return self.stated(operation) or self.of_template(operation.method, operation.path)
+        if operation.graphql and operation.is_read:
+            return self.stated(operation)
+        by_name = (
+            "its name says that it destroys" if operation.graphql and operation.graphql.destroys else None
+        )
+        return self.stated(operation) or by_name or self.of_template(operation.method, operation.path)
 
     def stated(self, operation: SpecOperation) -> str | None:
         """The operator's own reason."""
         key = operation.key
-        names = (folded(key), _name(key), operation.operation_id.lower()) if self.reasons else ()
+        names: tuple[str, ...] = (
+            (folded(key), _name(key), operation.operation_id.lower()) if self.reasons else ()
+        )
+        if names and operation.graphql and not operation.is_read:
+            names += (folded(key.partition("#")[0]),)
         return next(filter(None, map(self.reasons.get, names)), None)
 
     def stated_of_each(self, operations: Mapping[str, SpecOperation]) -> dict[str, str]:
@@ -27,6 +36,8 @@ class OperationDanger(Danger):
         return {key: reason for key, operation in every if (reason := self.stated(operation))}
 
     def of_call(self, operation: SpecOperation, request: Request, endpoints: EndpointFinder) -> str | None:
+        if operation.graphql:  # They all share one path, and no value can turn one into another.
+            return self.of(operation)
         reason = self.of(operation) or self.of_request(request.method, request.path)
         if reason or not (request.is_write or self.reasons):
             return reason

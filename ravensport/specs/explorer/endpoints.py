@@ -40,6 +40,7 @@ class EndpointFinder:
             for name in {operation.operation_id, operation.operation_id.lower(), operation.path} - {""}:
                 self._by_name[name].append(operation)
         self._operations = spec.operations
+        self.is_graphql = all(operation.graphql for operation in spec.operations)
         rows = [(operation.path, operation) for operation in spec.operations]
         self._paths, self._lower_paths = PathTable(rows), PathTable(rows, in_lower_case=True)
 
@@ -68,6 +69,12 @@ class EndpointFinder:
         raise CallRefused(
             f"The spec has no endpoint '{shorten(name)}'.{self._suggest(name)} api_search finds endpoints."
         )
+
+    def find_query(self, name: str) -> NamedOperation:
+        """A GraphQL query reads, though it is a POST."""
+        if not (named := self.find(name)).operation.is_read:
+            raise WrongMethod(f"{named.operation.key} is a mutation.")
+        return named
 
     def reached_by(self, method: str, path: str) -> Iterator[SpecOperation]:
         """Every operation that a server might take this request for, whatever its letter case."""

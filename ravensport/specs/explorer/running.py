@@ -13,6 +13,7 @@ from msgspec.structs import replace
 
 from ravensport.model.exchange.answer import Answer
 from ravensport.model.exchange.encoding import as_json
+from ravensport.model.exchange.graphql import ERROR_WHEN
 from ravensport.model.exchange.redaction import Redactor
 from ravensport.model.exchange.request import CallRefused
 from ravensport.model.manifest.time_limit import within_limits
@@ -109,6 +110,8 @@ class _Exploration:
             notes += (f"The spec serves this from {operation.servers[0]}, but calls only go to {self.root}.",)
         headers = (*options.shaping.headers, *headers_to_show(index.spec, operation))
         shaping = replace(options.shaping, max_items=arguments.get("max_items"), headers=headers)
+        if operation.graphql:
+            shaping = replace(shaping, error_when=shaping.error_when or ERROR_WHEN)
         entry = {
             "endpoint": operation.key,
             "path": plan.request.path,
@@ -119,7 +122,7 @@ class _Exploration:
         return Outgoing(
             replace(plan, notes=notes),
             target,
-            is_read_only=not (plan.request.is_write or danger),
+            is_read_only=operation.is_read and not danger,
             is_destructive=bool(danger),
             shaping=shaping.selecting(arguments.get("fields")),
             layout=Envelope(operation.key, chosen.description, chosen.note, bool(chosen.credentials)),
@@ -128,6 +131,8 @@ class _Exploration:
 
     def _find(self, method: str | None) -> NamedOperation:
         try:
+            if self.tool.name == "api_get" and self.index.endpoints.is_graphql:
+                return self.index.endpoints.find_query(self.arguments["endpoint"])
             return self.index.endpoints.find(self.arguments["endpoint"], method, self.root)
         except WrongMethod as refusal:
             if self.tool.name == "api_get":
@@ -136,7 +141,8 @@ class _Exploration:
                     if self.options.allow_write
                     else "This server only reads."
                 )
-                raise CallRefused(f"{refusal} api_get only calls GET endpoints. {other}") from None
+                calls = "queries" if self.index.endpoints.is_graphql else "GET endpoints"
+                raise CallRefused(f"{refusal} api_get only calls {calls}. {other}") from None
             raise
 
     async def _note(self, entry: dict[str, Any], redactor: Redactor, answer: Answer | None) -> None:

@@ -106,7 +106,7 @@ _TOOLS: dict[str, tuple[str, Schema]] = {
             "docs": _flag("false drops the comments"),
         },
     ),
-    "api_get": ("Calls a GET endpoint.", _CALL),
+    "api_get": ("Calls a GET endpoint or a GraphQL query.", _CALL),
     "api_request": (
         "Calls an endpoint with any method. The call is noted in api_call_log.",
         {

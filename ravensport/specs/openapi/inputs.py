@@ -10,12 +10,13 @@ from ravensport.model.exchange.encoding import HEADER_NAME
 from ravensport.specs.openapi.model import MediaType, RequestBody, SpecParameter
 from ravensport.specs.openapi.shapes import Shape
 from ravensport.specs.openapi.spec import Spec
+from ravensport.specs.sources.graphql import VARIABLE
 
 CONCRETE_TYPE = re.compile(r"[\w.+-]+/[\w.+-]+(\s*;[ -z]*)?", re.ASCII)
 
 
 def is_credential(spec: Spec, parameter: SpecParameter) -> bool:
-    if parameter.place == "path":
+    if parameter.place == "path" or parameter.style == VARIABLE:
         return False
     slot = slots.Slot(parameter.place, parameter.name.lower())
     return slots.names_a_credential(parameter.name) or slot in spec.credential_slots

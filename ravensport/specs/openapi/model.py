@@ -4,6 +4,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Any, Literal
 
+from ravensport.model.exchange.request import SAFE_METHODS
 from ravensport.model.exchange.slots import Slot
 
 ParameterPlace = Literal["path", "query", "header", "cookie"]
@@ -56,6 +57,13 @@ class Response:
 
 
 @dataclass(frozen=True, slots=True)
+class GraphqlCall:
+    document: str
+    """What is sent, with the operation's parameters and body fields as its variables."""
+    destroys: bool
+
+
+@dataclass(frozen=True, slots=True)
 class SpecOperation:
     method: str
     path: str
@@ -73,6 +81,11 @@ class SpecOperation:
     servers: tuple[str, ...]
     notes: tuple[str, ...] = ()
     """What the reader had to guess or pass over."""
+    graphql: GraphqlCall | None = None
+
+    @property
+    def is_read(self) -> bool:
+        return self.graphql.document.startswith("query") if self.graphql else self.method in SAFE_METHODS
 
     @property
     def key(self) -> str:

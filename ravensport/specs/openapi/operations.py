@@ -12,6 +12,7 @@ from ravensport.model.problems import Refused
 from ravensport.specs.openapi import swagger
 from ravensport.specs.openapi.model import (
     Flaw,
+    GraphqlCall,
     MediaType,
     ParameterPlace,
     PropertyEncoding,
@@ -23,6 +24,7 @@ from ravensport.specs.openapi.model import (
 from ravensport.specs.openapi.parsing import flag, mapping, prose, sequence, text, texts
 from ravensport.specs.openapi.references import References
 from ravensport.specs.openapi.shapes import Shapes
+from ravensport.specs.sources import graphql
 
 MAX_PARTS = 1_000_000
 _CHARACTERS_PER_PART = 200
@@ -83,6 +85,7 @@ class OperationReader:
             security=_security(node) if "security" in node else self._security,
             servers=read_servers(node.get("servers")) or read_servers(item.get("servers")) or self.servers,
             notes=tuple(notes),
+            graphql=_graphql_call(mapping(node.get(graphql.OPERATION))) if method == "POST" else None,
         )
 
     def _written_parameters(self, item: dict[str, Any], node: dict[str, Any]) -> list[dict[str, Any]]:
@@ -208,6 +211,12 @@ class OperationReader:
                 content.get("schema", content.get("itemSchema", {})), encoding
             )
         return contents
+
+
+def _graphql_call(node: dict[str, Any]) -> GraphqlCall | None:
+    if "obstacle" in node:
+        raise Flaw(text(node["obstacle"]))
+    return GraphqlCall(text(node.get("document")), flag(node.get("destroys"))) if node else None
 
 
 def _security(node: dict[str, Any]) -> tuple[tuple[str, ...], ...]:

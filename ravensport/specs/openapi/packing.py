@@ -1,18 +1,18 @@
 """A spec as it is stored: its content, and enough about it to say what a later one changed."""
 
 import hashlib
-import json
 import zlib
 from pathlib import Path
 from typing import Any
 
-from ravensport.model.documents.text import decode
+from ravensport.model.documents.text import decode, read_bytes
 from ravensport.model.problems import Refused
-from ravensport.model.stored_spec import MAX_SPEC_BYTES, PackedSpec, too_large
+from ravensport.model.stored_spec import MAX_SPEC_BYTES, PackedSpec, is_zip, too_large
 from ravensport.specs.openapi.model import SpecOperation
 from ravensport.specs.openapi.references import FILES
 from ravensport.specs.openapi.shapes import Shapes
 from ravensport.specs.openapi.spec import Spec
+from ravensport.specs.sources.archive import unzipped
 
 _COMPARED_DEPTH = 6
 
@@ -29,8 +29,9 @@ def read_and_pack(content: bytes) -> tuple[Spec, PackedSpec]:
     """What a document was made from is never kept: example requests hold credentials."""
     if len(content) > MAX_SPEC_BYTES:
         raise too_large()
+    content = unzipped(content)
     spec = Spec.from_text(decode(content))
-    return spec, _packed(spec, _written(spec) if spec.is_made else content)
+    return spec, _packed(spec, spec.references.as_document() if spec.is_made else content)
 
 
 def pack_file(path: Path) -> PackedSpec:
@@ -39,18 +40,16 @@ def pack_file(path: Path) -> PackedSpec:
 
 def read_and_pack_file(path: Path) -> tuple[Spec, PackedSpec]:
     """A spec in several files becomes one document, which needs none of them."""
+    if is_zip(content := read_bytes(path, MAX_SPEC_BYTES, too_large())):
+        return read_and_pack(content)
     spec = Spec.from_file(path)
     files = spec.references.bundle().get(FILES, ())
-    content = _written(spec) if files or spec.is_made else path.read_bytes()
+    content = spec.references.as_document() if files or spec.is_made else content
     return spec, _packed(spec, content, tuple(path.parent / name for name in files))
 
 
 def unpack(packed: bytes) -> Spec:
     return Spec.from_text(decode(zlib.decompress(packed)))
-
-
-def _written(spec: Spec) -> bytes:
-    return json.dumps(spec.references.root, separators=(",", ":")).encode()
 
 
 def _packed(spec: Spec, content: bytes, files: tuple[Path, ...] = ()) -> PackedSpec:

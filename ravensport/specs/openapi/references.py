@@ -1,9 +1,10 @@
 """Follows `$ref`s, when they are needed. Nothing is ever fetched from the network."""
 
+import json
 import posixpath
 import re
-from collections.abc import Iterator
-from functools import cached_property
+from collections.abc import Callable, Iterator
+from functools import cached_property, partial
 from pathlib import Path
 from typing import Any
 from urllib.parse import quote, unquote
@@ -16,18 +17,25 @@ from ravensport.specs.openapi.parsing import mapping, parse_value, text
 
 FILES = "x-ravensport-files"
 """Where the root document keeps the other files, so that one JSON value holds a whole spec."""
+_UNREADABLE = "x-ravensport-unreadable"
+"""Where it keeps why a file is not among them."""
 
 _MAX_HOPS = 30
 _HAS_SCHEME = re.compile(r"[A-Za-z][\w+.-]*:|//")
 
 
 class References:
-    def __init__(self, root: dict[str, Any], file: Path | None = None) -> None:
-        """Only a spec that was read from `file` can refer to other files, and only within its folder."""
+    def __init__(
+        self, root: dict[str, Any], file: Path | None = None, read: Callable[[str], str | None] | None = None
+    ) -> None:
+        """A spec can refer to files in the folder of its `file`, or to those that `read` has.
+
+        That takes a path from the root's folder, and gives the text, or None for the root's own file.
+        """
         self.root = root
-        self._file = file.resolve() if file else None
+        self._text_of = partial(_text_beside, file.resolve()) if file else read
         self._targets: dict[str, Any] = {}
-        self._unreadable: dict[str, str] = {}
+        self._unreadable = {name: text(reason) for name, reason in mapping(root.get(_UNREADABLE)).items()}
         self._bytes_left = MAX_SPEC_BYTES
 
     def resolve(self, node: Any) -> dict[str, Any]:
@@ -66,6 +74,13 @@ class References:
                         seen.add(id(document))
                         pending.append(document)
         return self.root
+
+    def as_document(self) -> bytes:
+        """The bundle as JSON."""
+        whole = self.bundle() | ({_UNREADABLE: self._unreadable} if self._unreadable else {})
+        if len(content := json.dumps(whole, separators=(",", ":")).encode()) > MAX_SPEC_BYTES:
+            raise too_large()
+        return content
 
     def _look_up(self, reference: str) -> Any:
         location, _, fragment = reference.partition("#")
@@ -115,17 +130,13 @@ class References:
         """The file's value, or True if it is the root's own file."""
         if _HAS_SCHEME.match(location):
             raise Flaw("is a URL, and none is ever fetched")
-        if self._file is None:
-            raise Flaw("is a file, and only a spec that is read from disk can refer to one")
+        if self._text_of is None:
+            raise Flaw("is a file, and only a spec that is read from disk or from a zip can refer to one")
         try:
-            path = (self._file.parent / name).resolve()
-            if path == self._file:
+            if (source := self._text_of(name)) is None:
                 return True
-            if not path.is_relative_to(self._file.parent):
-                raise Flaw("is outside the spec's folder")
-            if not path.is_file():
-                raise Flaw("is no file in the spec's folder")
-            source = read_text(path, self._bytes_left, too_large())
+            if len(source) > self._bytes_left:
+                raise too_large()
             value = parse_value(source)
         except (Refused, OSError, ValueError, RuntimeError) as error:
             raise Flaw(f"cannot be read: {str(error).rstrip('.')}") from None
@@ -134,6 +145,17 @@ class References:
             if isinstance(node.get("$ref"), str):
                 node["$ref"] = _seen_from_root(node["$ref"], name)
         return value if isinstance(value, dict | list) else {}
+
+
+def _text_beside(root_file: Path, name: str) -> str | None:
+    path = (root_file.parent / name).resolve()
+    if path == root_file:
+        return None
+    if not path.is_relative_to(root_file.parent):
+        raise Flaw("is outside the spec's folder")
+    if not path.is_file():
+        raise Flaw("is no file in the spec's folder")
+    return read_text(path, MAX_SPEC_BYTES, too_large())
 
 
 def name_of(reference: str) -> str:

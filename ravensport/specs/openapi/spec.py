@@ -5,8 +5,8 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any
 
-from ravensport.model.documents.text import read_text
-from ravensport.model.stored_spec import MAX_SPEC_BYTES, too_large
+from ravensport.model.documents.text import decode, read_bytes
+from ravensport.model.stored_spec import MAX_SPEC_BYTES, is_zip, too_large
 from ravensport.specs.openapi import swagger
 from ravensport.specs.openapi.model import Flaw, Omission, SecurityScheme, SpecOperation
 from ravensport.specs.openapi.named_schemas import NamedSchemas
@@ -14,6 +14,7 @@ from ravensport.specs.openapi.operations import OperationReader
 from ravensport.specs.openapi.parsing import mapping, text, texts
 from ravensport.specs.openapi.references import References
 from ravensport.specs.openapi.shapes import Shapes
+from ravensport.specs.sources.archive import unzipped
 from ravensport.specs.sources.document import MADE_FROM, NOTES
 from ravensport.specs.sources.recognition import parse_spec
 
@@ -54,8 +55,13 @@ class Spec:
         return cls(parse_spec(source))
 
     @classmethod
+    def from_bytes(cls, content: bytes) -> "Spec":
+        return cls.from_text(decode(unzipped(content)))
+
+    @classmethod
     def from_file(cls, path: Path) -> "Spec":
-        return cls(parse_spec(read_text(path, MAX_SPEC_BYTES, too_large())), path)
+        content = read_bytes(path, MAX_SPEC_BYTES, too_large())
+        return cls.from_bytes(content) if is_zip(content) else cls(parse_spec(decode(content)), path)
 
     @cached_property
     def schemas(self) -> NamedSchemas:

@@ -6,6 +6,7 @@ from typing import Any
 from ravensport.model.documents import jsonc
 from ravensport.model.problems import Refused
 from ravensport.specs.openapi.parsing import mapping, parse_value, text
+from ravensport.specs.sources import graphql
 from ravensport.specs.sources.curl import read_curl
 from ravensport.specs.sources.document import document_of
 from ravensport.specs.sources.postman import is_collection, read_collection
@@ -22,8 +23,8 @@ _OTHER_DOCUMENTS = {
     "$schema": "a JSON Schema, which describes data and no operations",
 }
 _UNKNOWN = (
-    "no OpenAPI document: it has no 'openapi' or 'swagger' field. Nor is it a Postman collection or a curl"
-    " command"
+    "no OpenAPI document: it has no 'openapi' or 'swagger' field. Nor is it a Postman collection, a curl"
+    " command or a GraphQL schema"
 )
 # The descriptions in a document often quote curl commands.
 _DOCUMENT = re.compile(r"\A\s*+[{/]|^[ \t]*+[\"']?(?:openapi|swagger|asyncapi)[\"']? *+:", re.MULTILINE)
@@ -36,9 +37,9 @@ def parse_spec(source: str) -> dict[str, Any]:
         raise _not_a_spec(
             f"{what}. Use the address of the JSON or YAML file itself, which a docs page links to"
         )
-    if not _DOCUMENT.search(source) and has_command(source):
+    if not (_DOCUMENT.search(source) or graphql.is_sdl(source)) and has_command(source):
         return document_of(read_curl(source))
-    value = parse_value(source)
+    value = graphql.openapi_or_value(source, parse_value)
     root = mapping(value)
     version = text(root.get("openapi") or root.get("swagger"))
     if version.split(".")[0] in ("2", "3"):

@@ -50,6 +50,8 @@ _FILLER = re.compile(r"api|apis|rest|json|v|\d+")
 
 def _segments(operation: SpecOperation) -> list[str]:
     """The path's segments, with `{}` for each placeholder, and without an ending that only names a format."""
+    if operation.graphql:
+        return [operation.operation_id]
     path = _FORMAT.sub("", paths.rewrite(operation.path, lambda _: "{}"))
     return [segment for segment in path.split("/") if segment]
 
@@ -176,7 +178,8 @@ def read_profile(operation: SpecOperation, shapes: Shapes) -> Profile:
     # A title may open with the operation's name: "Range gets the keys".
     after_name = [word for word in title[1:2] if word.endswith("s") and title[0] in resource]
     actions = _actions(
-        operation.method, title[:1] + resource[:1] + words(operation.operation_id)[:1] + after_name
+        "GET" if operation.is_read else operation.method,
+        title[:1] + resource[:1] + words(operation.operation_id)[:1] + after_name,
     )
     is_item = segments[-1:] == ["{}"]
     is_lookup = Action.READ in actions and "{}" not in segments and not lexicon.LOOKUP_WORDS.isdisjoint(path)

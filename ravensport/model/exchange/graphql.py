@@ -1,0 +1,40 @@
+"""Where a GraphQL request goes. A route's base URL may be the endpoint itself, or anything above it."""
+
+import re
+from urllib.parse import urlsplit
+
+from msgspec.structs import replace
+
+from ravensport.model.exchange.bodies import JsonBody
+from ravensport.model.exchange.request import Request
+
+USUAL_PATH = "/graphql"
+ERROR_WHEN = "errors"
+
+_OPERATION = re.compile(r"(?:\s|#[^\n]*+)*+(?:(?:query|mutation)\b[^{]*)?\{")
+_USUAL_ENDING = re.compile(r"/(graphql(\.\w+)?|gql)\Z", re.IGNORECASE)
+
+
+def document_in(body: object) -> str | None:
+    """The GraphQL document, if this JSON body has one."""
+    query = body.get("query") if isinstance(body, dict) else None
+    return query if isinstance(query, str) and _OPERATION.match(query) else None
+
+
+def path_below(prefix: str, endpoint: str) -> str:
+    """What is left of the endpoint's path to append to a route's prefix."""
+    if endpoint == USUAL_PATH and _USUAL_ENDING.search(prefix):
+        return ""
+    return endpoint.removeprefix(prefix) if f"{endpoint}/".startswith(f"{prefix}/") else endpoint
+
+
+def endpoint_url(root: str, path: str) -> str:
+    """Of a spec's operation, under a route's base URL."""
+    return root + path_below(urlsplit(root).path, path.partition("#")[0])
+
+
+def aimed_below(prefix: str, request: Request) -> Request:
+    """Any other kind of request stays as it is."""
+    if isinstance(request.body, JsonBody) and document_in(request.body.value):
+        return replace(request, path=path_below(prefix, request.path))
+    return request
