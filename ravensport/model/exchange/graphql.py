@@ -28,9 +28,9 @@ def path_below(prefix: str, endpoint: str) -> str:
     return endpoint.removeprefix(prefix) if f"{endpoint}/".startswith(f"{prefix}/") else endpoint
 
 
-def endpoint_url(root: str, path: str) -> str:
-    """Of a spec's operation, under a route's base URL."""
-    return root + path_below(urlsplit(root).path, path.partition("#")[0])
+def url_of(root: str, path: str, *, is_graphql: bool) -> str:
+    """Where a tool's or an operation's path leads, under a route's base URL."""
+    return root + (path_below(urlsplit(root).path, path.partition("#")[0]) if is_graphql else path)
 
 
 def aimed_below(prefix: str, request: Request) -> Request:

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from ravensport.model.exchange.encoding import as_json
+from ravensport.model.exchange.graphql import document_in, url_of
 from ravensport.model.manifest.model import Manifest
 from ravensport.model.manifest.tools import ManifestTool
 from ravensport.model.result_reader import ResultReader
@@ -29,7 +30,12 @@ class ToolRequest:
 
 def calls_of(manifest: Manifest, base_url: str = "") -> list[ToolRequest]:
     return [
-        ToolRequest(tool.name, variant, request.method, base_url.rstrip("/") + request.path)
+        ToolRequest(
+            tool.name,
+            variant,
+            request.method,
+            url_of(base_url.rstrip("/"), request.path, is_graphql=bool(document_in(request.body))),
+        )
         for tool in manifest.tools
         for variant, _, request in tool.requests()
     ]

@@ -5,7 +5,7 @@ from collections import Counter
 from collections.abc import Mapping
 from typing import Any
 
-from ravensport.model.exchange.graphql import endpoint_url
+from ravensport.model.exchange.graphql import url_of
 from ravensport.model.exchange.request import CallRefused
 from ravensport.model.manifest.model import Skill
 from ravensport.model.problems import did_you_mean, listing, shorten
@@ -71,7 +71,7 @@ def endpoint(
     return render_endpoint(
         index.spec,
         operation,
-        url=endpoint_url(root, operation.path) if operation.graphql else root + operation.path,
+        url=url_of(root, operation.path, is_graphql=bool(operation.graphql)),
         danger=danger,
         auth=keyring.describe(operation),
         **_detail(options, arguments),

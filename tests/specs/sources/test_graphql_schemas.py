@@ -124,7 +124,8 @@ def test_a_damaged_schema_converts_or_is_refused():
 def test_check_against_validates_an_edited_selection(tmp_path):
     draft = tmp_path / "tracker.json"
     assert run_command("convert", TRACKER, "--out", draft).returncode == 0
-    assert run_command("check", draft, "--against", TRACKER).returncode == 0
+    done = run_command("check", draft, "--against", TRACKER, "--base-url", "https://example.com/graphql")
+    assert (done.returncode, done.stdout.count(" https://example.com/graphql\n")) == (0, 12)
     draft.write_text(draft.read_text().replace("createdAt", "madeAt").replace('{"query": "{query}"}', "{}"))
     done = run_command("check", draft, "--against", TRACKER)
     assert done.returncode == 1
