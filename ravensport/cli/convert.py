@@ -17,6 +17,7 @@ from ravensport.model.documents import jsonc
 from ravensport.model.problems import Refused, counted
 from ravensport.model.stored_spec import MAX_SPEC_BYTES, too_large
 from ravensport.specs.convert import draft as drafting
+from ravensport.specs.convert.comment import HOW_TO_SELECT
 from ravensport.specs.convert.draft import Selection
 from ravensport.specs.openapi.spec import Spec
 
@@ -29,7 +30,7 @@ from ravensport.specs.openapi.spec import Spec
     help="Write the draft here, not to standard output.",
 )
 @click.option("--force", is_flag=True, help="Let --out replace a file that holds something else.")
-@click.option("--read-only", is_flag=True, help="Only GET and HEAD operations, or GraphQL queries.")
+@click.option("--read-only", is_flag=True, help="Only the operations that change nothing.")
 @click.option("--tag", "tags", metavar="TAG", multiple=True, help="The operations with this tag.")
 @click.option("--path", "paths", metavar="GLOB", multiple=True, help="Those under a path, such as '/pets*'.")
 @click.option(
@@ -83,6 +84,8 @@ def _convert_here(source: str, name: str, selection: Selection) -> tuple[str, in
         raise click.ClickException(printable(refusal.problems[0].describe(name))) from None
     dropped = len(draft.omissions) + len(draft.over_limit)
     advice = f" Dropped {dropped}; the comment at the top says why." if dropped else ""
+    if draft.over_limit:
+        advice += f" {HOW_TO_SELECT}"
     return draft.text, len(draft.tools), advice
 
 

@@ -4,10 +4,11 @@ import json
 import re
 import sys
 import zlib
+from collections.abc import Callable
 from contextlib import suppress
 from functools import partial
 from pathlib import Path
-from typing import Any
+from typing import Any, get_args
 
 import click
 
@@ -16,9 +17,14 @@ from ravensport.cli.convert import is_url
 from ravensport.cli.options import yes_option
 from ravensport.cli.output import print_json, print_move, say
 from ravensport.model.documents import jsonc
+from ravensport.model.manifest.model import SpecMethod
 from ravensport.model.problems import Refused, counted
 from ravensport.model.stored_spec import MAX_SPEC_BYTES
 from ravensport.specs.openapi.packing import pack, pack_file
+
+_Settings = dict[tuple[str, ...], Any]
+"""Values by their place within a manifest's `explorer`."""
+_FLAT_VALUE = r'true|false|null|\[(?:"(?:[^"\\]|\\.)*"|[^"\]])*\]'
 
 specs = admin_group("specs", "Store descriptions of APIs, and serve them as explorers.")
 
@@ -50,6 +56,19 @@ def set_spec(admin: AdminClient, name: str, source: str, route: str | None) -> N
     _report(admin, _store(admin, name, source, _content(source), route))
 
 
+def _fence_options(command: Callable[..., None]) -> Callable[..., None]:
+    kinds = {
+        "method": ("METHOD", click.Choice(get_args(SpecMethod), case_sensitive=False), "with this method"),
+        "path": ("GLOB", str, "whose path is like this, such as '/admin/*'"),
+        "tag": ("TAG", str, "with this tag"),
+    }
+    for side, verb in (("exclude", "Fence off"), ("include", "Offer only")):
+        for kind, (metavar, values, which) in kinds.items():
+            names, text = (f"--{side}-{kind}", f"{side}_{kind}s"), f"{verb} operations {which}."
+            command = click.option(*names, metavar=metavar, type=values, multiple=True, help=text)(command)
+    return command
+
+
 @specs.command()
 @click.argument("source", metavar="SPEC")
 @click.option("--slug", required=True, help="The name of the bridge, and of the stored spec.")
@@ -58,22 +77,33 @@ def set_spec(admin: AdminClient, name: str, source: str, route: str | None) -> N
 )
 @click.option("--allow-write", is_flag=True, help="Offer api_request.")
 @click.option("--client-credentials", is_flag=True, help="Let the model supply credentials.")
+@_fence_options
 @with_admin
 def serve(
-    admin: AdminClient, source: str, slug: str, route: str, allow_write: bool, client_credentials: bool
+    admin: AdminClient,
+    source: str,
+    slug: str,
+    route: str,
+    allow_write: bool,
+    client_credentials: bool,
+    **fence: tuple[str, ...],
 ) -> None:
-    """Store a spec and serve it as an explorer, in one step."""
+    """Store a spec and serve it as an explorer, in one step.
+
+    Each --include and --exclude option can be repeated. Run again, it keeps the lists that are not given.
+    """
     base_url = admin.json("GET", "routes", route)["base_url"]
     shares_origin = is_url(source) and source.lower().split("/")[:3] == base_url.lower().split("/")[:3]
     spec_route = route if shares_origin else None
     bridge, stored, content = admin.read("bridges", slug), admin.read("specs", slug), _content(source)
-    flags = {"allowWrite": allow_write, "clientCredentials": client_credentials}
+    settings: _Settings = {("allowWrite",): allow_write, ("clientCredentials",): client_credentials}
+    settings |= {tuple(name.split("_")): list(values) for name, values in sorted(fence.items()) if values}
     put_bridge = partial(admin.json, "PUT", "bridges", slug, headers=bridge.unchanged)
     text = ""
     if bridge.value:
         if bridge.value["spec"] != slug:
             raise click.ClickException(f"The bridge '{slug}' serves something else. Choose another --slug.")
-        text = _with_flags(admin.send("GET", "bridges", slug, "manifest").text, flags)
+        text = _with_settings(admin.send("GET", "bridges", slug, "manifest").text, settings)
         # Its spec must not be replaced if the rest will be refused.
         put_bridge(params={"route": route, "dry_run": True}, content=text)
     elif stored.value and not _is_same(admin, stored.value, source, content, spec_route):
@@ -82,12 +112,17 @@ def serve(
             f" ravensport specs delete {slug}"
         )
     spec = _store(admin, slug, source, content, spec_route, headers=stored.unchanged)
-    text = text or _new_manifest(spec, flags)
+    text = text or _new_manifest(spec, settings)
     answer = put_bridge(params={"route": route}, content=text)
     access = "reads and writes" if allow_write else "reads only"
-    admin.report(answer, f"{spec['operations']} operations are served, for {access}, at {answer['url']}")
+    share = "" if answer["operations"] == spec["operations"] else f"{answer['operations']} of "
+    admin.report(
+        answer, f"{share}{spec['operations']} operations are served, for {access}, at {answer['url']}"
+    )
     if not admin.as_json:
         print_move(answer)
+        for problem in answer["problems"]:
+            say(problem["message"], severity=problem["severity"], err=True)
     say(f"Connect a client: ravensport client-config {slug} --client claude-code --new-key NAME", err=True)
 
 
@@ -144,35 +179,44 @@ def _is_same(
     return admin.send("GET", "specs", spec["name"], "document").content == content
 
 
-def _new_manifest(spec: dict[str, Any], flags: dict[str, bool]) -> str:
-    explorer = {"spec": spec["name"]} | {name: True for name, is_on in flags.items() if is_on}
+def _new_manifest(spec: dict[str, Any], settings: _Settings) -> str:
+    explorer = {"spec": spec["name"]}
+    for (*outer, name), value in settings.items():
+        if value:
+            (explorer.setdefault(outer[0], {}) if outer else explorer)[name] = value
     manifest = {"version": 2, "title": spec["title"] or spec["name"], "explorer": explorer}
     return json.dumps(manifest, indent=2, ensure_ascii=False) + "\n"
 
 
-def _with_flags(text: str, flags: dict[str, bool]) -> str:
-    for name, is_on in flags.items():
-        if jsonc.parse(text)["explorer"].get(name, False) != is_on:
-            text = _with_flag(text, name, is_on)
+def _with_settings(text: str, settings: _Settings) -> str:
+    for place, value in settings.items():
+        text = _with_value(text, ["explorer", *place], value)
     return text
 
 
-def _with_flag(text: str, name: str, is_on: bool) -> str:
+def _with_value(text: str, place: list[str], value: Any) -> str:
     """Edits the text in place, so that its comments and layout stay."""
-    wanted, value = jsonc.parse(text), json.dumps(is_on)
-    if name in wanted["explorer"]:
-        place, replacement = rf'("{name}"\s*:\s*)(?:true|false)', rf"\1{value}"
-    else:
-        place, replacement = r'"explorer"\s*:\s*\{(\s*)', rf'\g<0>"{name}": {value},\1'
-    wanted["explorer"][name] = is_on
+    holder = wanted = jsonc.parse(text)
+    *outer, name = place
+    for depth, step in enumerate(outer):
+        if not holder.get(step) and depth:
+            return _with_value(text, outer, {name: value})
+        holder = holder[step]
+    if holder.get(name, False) == value:
+        return text
+    written = json.dumps(value, ensure_ascii=False)
+    exists = name in holder
+    holder[name] = value
+    pattern = rf'("{name}"\s*:\s*)(?:{_FLAT_VALUE}|\{{\s*\}})' if exists else rf'"{outer[-1]}"\s*:\s*\{{(\s*)'
     # The same words may also stand in a comment or a schema.
-    for found in re.finditer(place, text):
-        edited = text[: found.start()] + found.expand(replacement) + text[found.end() :]
+    for found in re.finditer(pattern, text):
+        replacement = found[1] + written if exists else f'{found[0]}"{name}": {written},{found[1]}'
+        edited = text[: found.start()] + replacement + text[found.end() :]
         with suppress(Refused):
             if jsonc.parse(edited) == wanted:
                 return edited
     raise click.ClickException(
-        f"Set explorer.{name} to {value} in the bridge's manifest, and run this again."
+        f"Set {'.'.join(place)} to {written} in the bridge's manifest, and run this again."
     )
 
 

@@ -1,15 +1,27 @@
 """A spec as it is kept: its content, its age, and what its last change was."""
 
 import time
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from itertools import islice
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 from ravensport.model.problems import Refused
 
 MAX_SPEC_BYTES = 64 * 1024 * 1024
+
+
+class OperationOutline(NamedTuple):
+    """What can be known of an operation without reading its spec. It is stored as a list."""
+
+    operation_id: str
+    fingerprint: str
+    """Of what it takes and gives."""
+    tags: Sequence[str] | None = None
+    """None if they were not stored."""
+    prefixes: Sequence[str] = ()
+    """The paths of the spec's servers."""
 
 
 @dataclass(frozen=True)
@@ -19,8 +31,7 @@ class PackedSpec:
     digest: str
     title: str
     version: str
-    operations: dict[str, tuple[str, str]]
-    """By key, the operationId and a fingerprint of what it takes and gives."""
+    operations: dict[str, OperationOutline]
     broken: dict[str, str]
     files: tuple[Path, ...] = ()
     """The other files that it was read from."""

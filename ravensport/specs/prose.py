@@ -15,6 +15,10 @@ _TAG = re.compile(
 _TEMPLATE_TAG = re.compile(r"\{%[^{}]{0,200}%\}")
 _ENCODER = json.JSONEncoder(ensure_ascii=False, allow_nan=False, separators=(",", ":"))
 
+_WORD = re.compile(
+    r"[Vv][0-9]+(?:alpha|beta)[0-9]*|[A-Z]{2,}s(?![a-z])|[A-Z]+[0-9]*(?![a-z])|[A-Z]?[a-z]+[0-9]*|[0-9]+"
+)
+
 
 def brief(written: str, limit: int) -> str:
     """Without link targets and markup, and cut at a word."""
@@ -56,3 +60,8 @@ def is_showable(value: Any) -> bool:
     except ValueError:
         return False
     return text(written) == written and not (len(written) > 16 and find_tokens(written))
+
+
+def words_of(name: str) -> list[str]:
+    """The ASCII words of a name in any style, in lower case."""
+    return [word.lower() for word in _WORD.findall(name)]

@@ -161,7 +161,7 @@ async def packed_content(connection: AsyncConnection, name: str) -> tuple[str, b
 
 
 async def operations_of(connection: AsyncConnection, name: str) -> dict[str, Any]:
-    """By key, the operationId and the fingerprint."""
+    """By key, the fields of an `OperationOutline`."""
     return (
         await connection.scalar(select(spec_contents.c.operations).where(spec_contents.c.name == name)) or {}
     )

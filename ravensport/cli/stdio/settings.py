@@ -19,7 +19,7 @@ from ravensport.model.exchange.encoding import CONTROL_CHARACTER, HEADER_NAME
 from ravensport.model.exchange.invisible import spell_out
 from ravensport.model.exchange.slots import is_transport_header
 from ravensport.model.manifest.fields import FieldReader
-from ravensport.model.manifest.model import DangerRules, Skill
+from ravensport.model.manifest.model import DangerRules, OperationFilter, Skill
 from ravensport.model.problems import Refused, Report
 from ravensport.model.results.shaping import DEFAULT_MAX_CHARS, Shaping
 from ravensport.model.routes.model import Route
@@ -80,6 +80,8 @@ def load_explorer_settings() -> ExplorerSettings:
         allow_write=(variables.get("ALLOW_WRITE") or "").lower() in ("1", "true", "yes"),
         client_credentials=True,
         danger_rules=variables.read("DANGER_FILE", _read_danger_rules),
+        include=_read_filter(variables, "INCLUDE"),
+        exclude=_read_filter(variables, "EXCLUDE"),
         recipes=variables.read("RECIPES_DIR", _read_recipes) or {},
         shaping=Shaping(
             max_chars=int(variables.number("MAX_RESPONSE_CHARS", DEFAULT_MAX_CHARS, least=LEAST_MAX_CHARS)),
@@ -171,6 +173,23 @@ def _read_danger_rules(path: Path) -> DangerRules:
     rules = FieldReader(report).part(DangerRules, value, ())
     report.conclude()
     return rules
+
+
+def _read_filter(variables: _Variables, side: str) -> OperationFilter:
+    written = {
+        name.lower(): [entry.strip() for entry in value.split(",") if entry.strip()]
+        for name, value in variables.starting(f"{side}_").items()
+    }
+    if variables.get(side):
+        raise SetupError(f"There is no OPENAPI_{side}. Use OPENAPI_{side}_TAGS, _PATHS or _METHODS.")
+    report = Report()
+    named = FieldReader(report).part(OperationFilter, written, ())
+    try:
+        report.conclude()
+    except Refused as refusal:
+        variable = f"OPENAPI_{side}_{refusal.problems[0].pointer.split('/')[1].upper()}"
+        raise SetupError(f"{variable}: {refusal}") from None
+    return named
 
 
 def _read_recipes(folder: Path) -> dict[str, Skill]:

@@ -16,7 +16,7 @@ from ravensport.model.exchange.request import CallRefused
 from ravensport.model.problems import Refused
 from ravensport.model.routes.target import Target
 from ravensport.model.stored_spec import PackedSpec, SpecStatus
-from ravensport.specs.explorer.danger import idle_rules
+from ravensport.specs.explorer.checks import idle_settings, spec_prefix_advice
 from ravensport.specs.explorer.index import SpecIndex
 from ravensport.specs.openapi.packing import digest_of_spec, read_and_pack, read_and_pack_file, unpack
 from ravensport.specs.openapi.spec import Spec
@@ -83,8 +83,13 @@ class SpecCache:
     def _warn_of_idle_settings(self, index: SpecIndex) -> None:
         for name in self._settings.auth.keys() - map(auth_suffix, index.spec.security_schemes):
             logger.warning("OPENAPI_AUTH_%s names no security scheme of the spec, and is never sent.", name)
-        for rule in idle_rules(self._settings.options.danger_rules, self._operations):
-            logger.warning("No operation is called '%s', so that danger rule guards nothing.", rule)
+        options = self._settings.options
+        for _, message in idle_settings(
+            options.danger_rules, options.include, options.exclude, self._operations
+        ):
+            logger.warning("%s", message)
+        if self._target and (advice := spec_prefix_advice(self._target.root, self._operations)):
+            logger.warning("%s", advice)
 
     async def _download(self) -> _Reading:
         url, seconds = self._settings.source, self._settings.timeout_seconds

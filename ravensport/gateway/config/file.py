@@ -20,7 +20,7 @@ from ravensport.model.routes.credentials import SECRET_FIELDS
 from ravensport.model.routes.model import NAME, NAME_RULE, Route
 from ravensport.model.routes.rules import check_route, check_spec_url
 from ravensport.model.stored_spec import PackedSpec
-from ravensport.specs.explorer.danger import check_explorer
+from ravensport.specs.explorer.checks import check_explorer, check_prefix
 
 T = TypeVar("T")
 
@@ -259,6 +259,8 @@ class _ConfigReader:
         def check_spec(manifest: Manifest, report: Report) -> None:
             if self._stored:
                 check_explorer([*file.specs, *self._stored.specs], {}, manifest, report)
+            if route:
+                check_prefix(route.target.root, {}, manifest, report)
 
         def validate(text: str) -> list[Problem]:
             manifest, warnings = reader.validate(

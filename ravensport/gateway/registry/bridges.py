@@ -2,7 +2,6 @@
 
 import asyncio
 from dataclasses import dataclass, replace
-from functools import partial
 
 from ravensport.gateway.registry.errors import (
     NotFound,
@@ -21,7 +20,7 @@ from ravensport.model.manifest.rules.whole import check_against_route
 from ravensport.model.manifest.summary import ToolRequest, calls_of
 from ravensport.model.problems import Problem, Refused, Report
 from ravensport.model.routes.model import Route
-from ravensport.specs.explorer.danger import check_explorer
+from ravensport.specs.explorer.checks import check_explorer, check_prefix, count_offered
 from ravensport.store import state as stored
 from ravensport.store.change import Change
 from ravensport.store.records import BridgeRecord, Owner, RevisionRecord, pack_text
@@ -38,6 +37,8 @@ class Imported:
     """The route that an existing bridge has left, if it has."""
     calls: list[ToolRequest]
     problems: list[Problem]
+    operations: int | None
+    """How many its explorer offers, if it has one."""
 
 
 async def import_manifest(
@@ -53,10 +54,17 @@ async def import_manifest(
     check_name("bridge", slug)
     current, route_name, route = _import_target(state.snapshot, slug, route_name, precondition)
     manifest, warnings = await asyncio.to_thread(reader.validate, text, route.slots, route.headers)
+    operations, offered = {}, None
     if manifest.explorer:
         async with state.database.reading() as connection:
             operations = await operations_of(connection, manifest.explorer.spec)
-        further = partial(check_explorer, state.snapshot.specs, operations)
+        offered = await asyncio.to_thread(count_offered, manifest.explorer, operations)
+
+    def further(manifest: Manifest, report: Report) -> None:
+        check_explorer(state.snapshot.specs, operations, manifest, report)
+        check_prefix(route.target.root, operations, manifest, report)
+
+    if manifest.explorer or manifest.base_path:
         _, warnings = await asyncio.to_thread(reader.validate, text, route.slots, route.headers, further)
     if not dry_run:
         async with state.change() as (change, snapshot):
@@ -68,7 +76,7 @@ async def import_manifest(
             )
     revision = next_record(current, slug, route_name, text, manifest, "api").revision
     moved_from = current.route if current and current.route != route_name else None
-    return Imported(current is None, revision, route_name, moved_from, calls_of(manifest), warnings)
+    return Imported(current is None, revision, route_name, moved_from, calls_of(manifest), warnings, offered)
 
 
 async def update_bridge(

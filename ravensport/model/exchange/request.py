@@ -48,3 +48,5 @@ class Plan(Struct, frozen=True):
     request: Request
     path_template: str
     notes: tuple[str, ...] = ()
+    if_not_found: str = ""
+    """What may be the cause of a 404."""

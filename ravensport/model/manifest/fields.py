@@ -133,8 +133,9 @@ class FieldReader:
             if str(choice).lower() == str(value).lower() or (isinstance(value, float) and value == choice):
                 return choice
         self.unread.add(at)
+        subject = f"'{at[-1]}'" if isinstance(at[-1], str) else "This entry"
         code = "unsupported-version" if at == ("version",) else "bad-value"
-        self.report.error(code, at, f"'{at[-1]}' must be one of: {', '.join(map(str, choices))}.")
+        self.report.error(code, at, f"{subject} must be one of: {', '.join(map(str, choices))}.")
         return _INVALID
 
     def _is(self, kind: type, value: Any, at: Location) -> bool:

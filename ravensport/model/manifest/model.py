@@ -32,6 +32,7 @@ RESULT_FIELDS = "result_fields"
 
 _NAME = "^[A-Za-z0-9_-]+$"
 
+SpecMethod = Literal[Method, "OPTIONS", "TRACE"]
 Role = Literal["user", "assistant"]
 Title = Annotated[str | None, Field(description="A name for people to read.")]
 Description = Annotated[
@@ -205,6 +206,21 @@ class DangerRules(ManifestPart):
     path_patterns: list[str] = Field(
         [], description="Words that make a write destructive if its path has one."
     )
+    excepted: list[str] = Field(
+        [], alias="except", description="Operations that no word makes destructive, or a write."
+    )
+
+
+class OperationFilter(ManifestPart):
+    """Some of a spec's operations."""
+
+    model_config = ConfigDict(extra="forbid")
+
+    tags: list[str] = Field([], min_length=1, max_length=256)
+    paths: list[str] = Field(
+        [], min_length=1, max_length=256, description="As the spec writes them, with * for any text."
+    )
+    methods: list[SpecMethod] = Field([], min_length=1)
 
 
 class Explorer(ManifestPart):
@@ -214,6 +230,12 @@ class Explorer(ManifestPart):
 
     spec: str = Field(pattern="^[a-z0-9-]+$", max_length=64, description="The name of a stored spec.")
     allow_write: bool = Field(False, description="Offer api_request.")
+    include: OperationFilter | None = Field(
+        None, description="Offer only what has one of these tags or paths, and one of these methods."
+    )
+    exclude: OperationFilter | None = Field(
+        None, description="Fence off what has any of these tags, paths or methods."
+    )
     danger: DangerRules | None = None
     client_credentials: bool = Field(False, description="Let the model supply credentials.")
 
@@ -225,6 +247,9 @@ class Manifest(ManifestPart):
     title: Title = None
     description: Description = None
     instructions: str | None = Field(None, max_length=16384, description="What every session needs to know.")
+    base_path: str | None = Field(
+        None, max_length=2000, description="What the route's base URL should end in."
+    )
     tools: list[ToolDefinition] = Field(
         [], max_length=MAX_TOOLS, description="At least one, unless there is an explorer."
     )

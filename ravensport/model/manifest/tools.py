@@ -3,8 +3,11 @@
 from functools import cache, cached_property
 from typing import Any
 
+from msgspec.structs import replace
+
 from ravensport.model.exchange.danger import Danger, folded
 from ravensport.model.exchange.encoding import as_json, as_text
+from ravensport.model.exchange.prefix import path_of, prefix_advice
 from ravensport.model.exchange.request import CallRefused, Plan
 from ravensport.model.manifest.arguments import ArgumentChecker
 from ravensport.model.manifest.bodies import file_fields
@@ -103,6 +106,9 @@ class ManifestTool(Tool[Host]):
             fields = checked.get(RESULT_FIELDS)
         plan, selector = await within_limits(lambda: self.plan(arguments)), self.tool.variant_by
         shaping = self._shapings[as_text(arguments[selector]) if selector else None].selecting(fields)
+        if self._manifest and self._manifest.base_path:
+            advice = prefix_advice(host.target.root, (path_of(self._manifest.base_path),))
+            plan = replace(plan, if_not_found=advice)
         return Outgoing(plan, host.target, self.is_read_only, self._destroys(plan), shaping)
 
     def plan(self, arguments: dict[str, Any]) -> Plan:

@@ -41,11 +41,20 @@ def body_and_notes(plan: Plan, answer: Answer, shown: Shown) -> Result:
         return Result("\n".join(lines), plan.notes, is_error=True)
     if shown.is_error:
         status = _status(answer) if answer.is_error else f"{_status(answer)}. {ERROR_WITHIN}"
-        paragraphs = ("\n".join([status, *headers]), str(shown.body), answer.advice)
+        paragraphs = (
+            "\n".join([status, *headers]),
+            str(shown.body),
+            answer.advice,
+            why_missing(plan, answer),
+        )
         return Result("\n\n".join(filter(None, paragraphs)), notes, is_error=True)
     return Result(
         shown.body or _status(answer) + ("." if shown.size else ", with no body."), (*notes, *headers)
     )
+
+
+def why_missing(plan: Plan, answer: Answer) -> str:
+    return answer.redactor.redact(plan.if_not_found) if answer.status == 404 else ""
 
 
 def redirect_notes(plan: Plan) -> list[str]:

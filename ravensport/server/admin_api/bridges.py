@@ -50,6 +50,11 @@ class ImportView(BaseModel):
     moved_from: str | None = Field(description="The route that an existing bridge has left for `route`.")
     calls: list[ToolRequest]
     problems: list[Problem]
+    operations: int | None = Field(
+        None,
+        description="How many its explorer offers, if it has one.",
+        exclude_if=lambda count: count is None,
+    )
 
 
 class BridgeUpdate(Strict):
@@ -117,6 +122,7 @@ async def import_manifest(request: AdminRequest) -> Response:
         moved_from=imported.moved_from,
         calls=imported.calls,
         problems=imported.problems,
+        operations=imported.operations,
     )
     if dry_run:
         return answer(view)

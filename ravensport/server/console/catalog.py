@@ -8,6 +8,7 @@ from ravensport.specs.convert.mapping import Unsupported, map_operation
 from ravensport.specs.convert.names import tool_names
 from ravensport.specs.convert.schemas import TooDetailed
 from ravensport.specs.convert.tools import DraftTool
+from ravensport.specs.openapi.effects import only_reads
 from ravensport.specs.openapi.model import SpecOperation
 from ravensport.specs.openapi.packing import unpack
 from ravensport.specs.openapi.spec import Spec
@@ -20,6 +21,7 @@ class Entry:
     name: str
     summary: str
     is_deprecated: bool
+    only_reads: bool
     size: int = 0
     """Of its tool, before any trimming."""
     obstacle: str = ""
@@ -50,7 +52,7 @@ def draft_of(packed: bytes, keys: tuple[str, ...]) -> str:
 
 def _entry(spec: Spec, operation: SpecOperation, name: str) -> Entry:
     summary = shorten(" ".join((operation.summary or operation.description)[:400].split()), 140)
-    facts = (operation.method, operation.path, name, summary, operation.deprecated)
+    facts = (operation.method, operation.path, name, summary, operation.deprecated, only_reads(operation))
     try:
         return Entry(*facts, DraftTool(spec, operation, name, map_operation(spec, operation, prefix="")).size)
     except Unsupported as reason:

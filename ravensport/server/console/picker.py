@@ -2,6 +2,8 @@
 
 import json
 from contextlib import suppress
+from functools import partial
+from itertools import product
 from typing import Any
 from urllib.parse import urljoin
 
@@ -58,19 +60,26 @@ async def make_draft(request: PageRequest) -> Response:
 @pages.add("POST", "/import/{name}/explorer")
 async def make_explorer(request: PageRequest) -> Response:
     spec, form = request.spec, request.form
-    explorer = {"spec": spec.name, "allowWrite": bool(form["allow_write"])}
+    explorer: dict[str, Any] = {"spec": spec.name, "allowWrite": bool(form["allow_write"])}
+    for side, kind in product(("include", "exclude"), ("tags", "paths", "methods")):
+        if entries := [entry.strip() for entry in form[f"{side}_{kind}"].split(",") if entry.strip()]:
+            explorer.setdefault(side, {})[kind] = entries
     manifest: dict[str, Any] = {"version": 2, "title": mask_tokens(spec.status.title) or spec.name}
     manifest |= {"response": {"maxChars": DEFAULT_MAX_CHARS}, "explorer": explorer}
     text = json.dumps(manifest, indent=2, ensure_ascii=False) + "\n"
+    target = (request.state, form["slug"], text, form["route"])
+    run = partial(import_manifest, *target, precondition=lambda version: version is None)
     try:
-        await import_manifest(
-            request.state, form["slug"], text, form["route"], precondition=lambda version: version is None
-        )
+        warnings = (await run(dry_run=True)).problems
+        # A mistyped entry must not go live as an open fence.
+        if idle := [found.message for found in warnings if found.code == "unknown-operation"]:
+            raise Refused.because("bad-value", " ".join(idle))
+        await run()
     except (Stale, Conflict):
         raise Conflict("A bridge of that name exists. Choose another name.") from None
-    return request.redirect(
-        f"/bridges/{form['slug']}/keys", "The explorer is live. Make a key to connect a client to it."
-    )
+    notice = ["The explorer is live. Make a key to connect a client to it."]
+    notice += (found.message for found in warnings)
+    return request.redirect(f"/bridges/{form['slug']}/keys", " ".join(notice))
 
 
 async def _content(request: PageRequest) -> tuple[str, bytes]:

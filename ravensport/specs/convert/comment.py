@@ -13,8 +13,8 @@ from ravensport.specs.openapi.spec import Spec
 
 # The comment counts towards the manifest's limit, so each list has a share of it.
 _MAX_LIST_BYTES = 8 * 1024
-_HOW_TO_SELECT = (
-    "Choose what you need with --tag, --path or --operation, or serve it all: `ravensport specs serve`."
+HOW_TO_SELECT = (
+    "Choose others with --tag, --path or --operation. The explorer serves them all: `ravensport specs serve`."
 )
 
 
@@ -107,7 +107,8 @@ def _over_limit(operations: Sequence[SpecOperation]) -> list[str]:
         )
         entries = [f"{group}: {count}" for group, count in groups.items()]
     heading = f"Dropped, as a manifest holds at most 64 tools and 128 KB: {len(operations)} operations"
-    return [*_section(heading, entries), _HOW_TO_SELECT]
+    kept = "Central resources were kept first, reads before writes, and administration last of all."
+    return [*_section(heading, entries), kept, HOW_TO_SELECT]
 
 
 def _by_note(notes: Iterable[tuple[str, str]]) -> Iterator[str]:

@@ -5,6 +5,7 @@ from collections import Counter
 from dataclasses import dataclass, field
 from fnmatch import fnmatchcase
 
+from ravensport.model.exchange.prefix import path_of
 from ravensport.model.exchange.slots import mask_tokens
 from ravensport.model.manifest import reader
 from ravensport.model.manifest.model import MAX_MANIFEST_BYTES, MAX_TOOLS
@@ -13,8 +14,10 @@ from ravensport.model.results.shaping import DEFAULT_MAX_CHARS
 from ravensport.specs.convert.comment import write_comment
 from ravensport.specs.convert.mapping import Unsupported, map_operation
 from ravensport.specs.convert.names import tool_names
+from ravensport.specs.convert.ranking import by_usefulness, is_administration
 from ravensport.specs.convert.schemas import TooDetailed
 from ravensport.specs.convert.tools import TOOL_INDENT, DraftTool, write_json
+from ravensport.specs.openapi.effects import only_reads
 from ravensport.specs.openapi.model import Omission, SpecOperation
 from ravensport.specs.openapi.spec import Spec
 from ravensport.specs.prose import cut_at_word, one_line
@@ -62,7 +65,7 @@ class Selection:
         return [
             operation
             for operation in spec.operations
-            if (self.is_everything or operation.key in keys) and (operation.is_read or not self.read_only)
+            if (self.is_everything or operation.key in keys) and (only_reads(operation) or not self.read_only)
         ]
 
 
@@ -89,10 +92,11 @@ def convert(spec: Spec, selection: Selection, names: dict[str, str] | None = Non
     draft = ManifestDraft(spec, _base_url(operations))
     if selection.is_everything or selection.paths or selection.tags:
         draft.omissions += spec.broken
-    # Where not all fit, deprecated operations are the first to go.
-    waiting = sorted(operations, key=lambda operation: operation.deprecated)
+    waiting = by_usefulness(spec, operations)
+    # Administration does not fill the places that are left, unless it was asked for or is all there is.
+    is_choosing = selection.is_everything and len(waiting) > MAX_TOOLS and not is_administration(waiting[0])
     for position, operation in enumerate(waiting):
-        if len(draft.tools) == MAX_TOOLS:
+        if len(draft.tools) == MAX_TOOLS or (is_choosing and is_administration(operation)):
             draft.over_limit = waiting[position:]
             break
         _add_tool(draft, operation, names[operation.key])
@@ -100,7 +104,7 @@ def convert(spec: Spec, selection: Selection, names: dict[str, str] | None = Non
     draft.tools.sort(key=lambda tool: order[tool.operation.key])
     while True:
         _refuse_if_empty(draft, selection)
-        _fit(draft)
+        _fit(draft, {operation.key: rank for rank, operation in enumerate(waiting)})
         if draft.tools and not _drop_refused_tools(draft):
             return draft
 
@@ -149,7 +153,7 @@ def _cannot_hold(problem: str) -> str:
     return f"a manifest cannot hold it: {problem.rstrip('.')}"
 
 
-def _fit(draft: ManifestDraft) -> None:
+def _fit(draft: ManifestDraft, ranks: dict[str, int]) -> None:
     """Trim the largest tools first, and drop one only when none can be trimmed further."""
     while draft.tools and (excess := len(_write(draft).encode()) - MAX_MANIFEST_BYTES) > 0:
         while excess > 0 and (trimmable := [tool for tool in draft.tools if tool.can_trim]):
@@ -159,9 +163,7 @@ def _fit(draft: ManifestDraft) -> None:
             excess += largest.size
         while excess > 0 and draft.tools:
             too_large = (tool for tool in draft.tools if tool.size > MAX_MANIFEST_BYTES // 2)
-            dropped = next(too_large, None) or max(
-                reversed(draft.tools), key=lambda tool: tool.operation.deprecated
-            )
+            dropped = next(too_large, None) or max(draft.tools, key=lambda tool: ranks[tool.operation.key])
             draft.tools.remove(dropped)
             draft.over_limit.insert(0, dropped.operation)
             excess -= dropped.size
@@ -173,6 +175,7 @@ def _write(draft: ManifestDraft) -> str:
         "version": 2,
         "title": mask_tokens(spec.title)[:200],
         "description": cut_at_word(mask_tokens(one_line(spec.description[:2000].partition("\n\n")[0])), 400),
+        "basePath": mask_tokens(path_of(draft.base_url))[:2000],
         "response": {"maxChars": DEFAULT_MAX_CHARS},
     }
     fields = "".join(f'  "{name}": {write_json(value)},\n' for name, value in head.items() if value)
@@ -209,7 +212,7 @@ def _refuse_if_empty(draft: ManifestDraft, selection: Selection) -> None:
         reasons.append(f"{draft.over_limit[0].key} alone passes the limit of 128 KB.")
     if not reasons:
         reasons = [
-            "None of those selected is a GET or HEAD, or a GraphQL query."
+            "None of those selected is a GET or HEAD that only reads, or a GraphQL query."
             if selection.read_only and draft.spec.operations
             else "It has none under 'paths'."
         ]

@@ -144,7 +144,7 @@ class SchemaWriter:
             and not shape.is_binary
         ):
             schema["format"] = shape.format
-        if kind == "string" and shape.pattern:
+        if kind == "string" and shape.pattern and not (self._detail is DETAILS[-1] and shape.pattern[200:]):
             schema |= self._pattern(shape.pattern)
         elif kind == "array":
             # A list is no level of its own, unless it holds lists.
@@ -158,7 +158,8 @@ class SchemaWriter:
             self.is_trimmed = True
             schema.pop("minProperties", None)
             if self._detail.prose:
-                sentences.append(f"Its fields are {listing(self._shapes.writable(shape), 12)}.")
+                fields = sorted(self._shapes.writable(shape), key=lambda name: name not in shape.required)
+                sentences.append(f"Its fields are {listing(fields, 12)}.")
         return schema
 
     def _members(self, shape: Shape, within: tuple[int, ...], depth: int, sentences: list[str]) -> Schema:

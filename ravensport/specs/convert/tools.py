@@ -3,12 +3,14 @@
 import json
 from typing import Any
 
+from ravensport.model.exchange.danger import Danger
 from ravensport.model.manifest.model import RESULT_FIELDS
 from ravensport.model.manifest.rules.client_limits import MAX_TEXT_BYTES
-from ravensport.model.manifest.schemas import Schema
 from ravensport.specs.convert.answer_fields import AnswerFields
-from ravensport.specs.convert.mapping import Argument, RequestMapping
+from ravensport.specs.convert.fitting import FittedInput
+from ravensport.specs.convert.mapping import RequestMapping
 from ravensport.specs.convert.schemas import DETAILS, SchemaWriter, TooDetailed, ToolDetail
+from ravensport.specs.openapi.effects import acts_as, only_reads
 from ravensport.specs.openapi.model import SpecOperation
 from ravensport.specs.openapi.outputs import headers_to_show, success_schema
 from ravensport.specs.openapi.spec import Spec
@@ -37,9 +39,8 @@ class DraftTool:
         """Write it again at the next lower level of detail."""
         while self.can_trim:
             self._level += 1
-            writer = SchemaWriter(self._spec.shapes, DETAILS[self._level])
             try:
-                self.value = with_marks(self._write(writer, DETAILS[self._level]), self.operation.graphql)
+                self.value, writer = self._write(self._level)
             except TooDetailed:
                 continue
             self.text = write_json(self.value, TOOL_INDENT)
@@ -51,16 +52,20 @@ class DraftTool:
 
     def least_text(self) -> str:
         """What is left of it after all trimming."""
-        return write_json(self._write(SchemaWriter(self._spec.shapes, DETAILS[-1]), DETAILS[-1]), TOOL_INDENT)
+        return write_json(self._write(len(DETAILS) - 1)[0], TOOL_INDENT)
 
-    def _write(self, writer: SchemaWriter, detail: ToolDetail) -> dict[str, Any]:
+    def _write(self, level: int) -> tuple[dict[str, Any], SchemaWriter]:
+        fitted = FittedInput(self._spec.shapes, self.mapping, level, selectable=bool(self._selectable))
+        writer, detail, operation = fitted.writer, DETAILS[level], self.operation
         tool: dict[str, Any] = {"name": self.name, "description": self._description(writer, detail)}
-        if self.operation.is_read:
+        if only_reads(operation):
             tool["readOnly"] = True
-        tool |= {"inputSchema": input_schema(self.mapping.arguments, writer), "request": self.mapping.request}
+        elif operation.method == "GET" and Danger({}).of_template(acts_as(operation), operation.path):
+            tool["destructive"] = True
+        tool |= {"inputSchema": fitted.schema, "request": fitted.request}
         rules = {"selectable": self._selectable is not None, "headers": list(self._headers)}
         response = {name: rule for name, rule in rules.items() if rule}
-        return tool | ({"response": response} if response else {})
+        return with_marks(tool | ({"response": response} if response else {}), operation.graphql), writer
 
     def _description(self, writer: SchemaWriter, detail: ToolDetail) -> str:
         operation = self.operation
@@ -82,17 +87,6 @@ def _selectable_fields(spec: Spec, operation: SpecOperation, mapping: RequestMap
         return None
     fields = AnswerFields(spec.shapes, success_schema(operation))
     return fields if fields.is_worth_selecting else None
-
-
-def input_schema(arguments: list[Argument], writer: SchemaWriter) -> Schema:
-    properties = {
-        found.name: writer.argument(
-            found.schema, found.description, carries_null=found.carries_null, has_files=found.has_files
-        )
-        for found in arguments
-    }
-    required = [argument.name for argument in arguments if argument.required]
-    return {"type": "object", "properties": properties, **({"required": required} if required else {})}
 
 
 def write_json(value: Any, indent: int = 0, lead: int = 0) -> str:

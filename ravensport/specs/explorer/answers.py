@@ -11,7 +11,7 @@ from ravensport.model.exchange.encoding import as_json
 from ravensport.model.exchange.redaction import Redactor
 from ravensport.model.exchange.request import Plan
 from ravensport.model.problems import shorten
-from ravensport.model.results.layout import ERROR_WITHIN, Shown, redirect_notes
+from ravensport.model.results.layout import ERROR_WITHIN, Shown, redirect_notes, why_missing
 from ravensport.model.results.result import Media, Result
 
 # A session's id is a credential.
@@ -33,6 +33,7 @@ class Envelope:
         notes = {
             "auth": refused if answer.status == 401 and self.has_credential else self.auth_note,
             "request": " ".join(plan.notes),
+            "route": why_missing(plan, answer),
             "redirect": answer.is_redirect and " ".join(redirect_notes(plan)),
             "error": shown.is_error and not answer.is_error and ERROR_WITHIN,
             "narrowing": " ".join(shown.selection),

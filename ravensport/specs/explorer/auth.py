@@ -17,6 +17,7 @@ from ravensport.model.problems import did_you_mean, listing, shorten
 from ravensport.model.routes.credentials import Credential
 from ravensport.model.routes.rules import unseen_characters
 from ravensport.model.routes.target import Target
+from ravensport.specs.openapi.effects import only_reads
 from ravensport.specs.openapi.inputs import is_credential
 from ravensport.specs.openapi.model import SecurityScheme, SpecOperation
 from ravensport.specs.openapi.spec import Spec
@@ -134,7 +135,7 @@ class Keyring:
             return replace(self._chosen(names, operation), note=note if unused else None)
         wanted = " or ".join(" + ".join(names) for names in operation.security)
         needs = f"It takes {wanted}, and there is no credential for that."
-        if not operation.is_read:
+        if not only_reads(operation):
             raise CallRefused(f"{operation.key} was not sent. {needs} {how_to_supply}")
         return Chosen([], "anonymous", f"Sent anonymously. {needs} {how_to_supply}")
 

@@ -30,7 +30,11 @@ _SENTENCE_END = re.compile(r"(?<=.{14})(?<=\w{3})(?<!\betc)\. ")
 def search(index: SpecIndex, options: ExplorerOptions, arguments: dict[str, Any]) -> str:
     query, limit = arguments.get("query", "").strip(), arguments.get("limit", 10)
     if arguments.get("scope") == "schemas":
-        hits = index.search.schemas(query) if query else [Hit(name, ()) for name in index.schemas]
+        hits = (
+            index.search.schemas(query, index.schemas.__contains__)
+            if query
+            else [Hit(name, ()) for name in index.schemas]
+        )
         lines = [_schema_line(index, hit) for hit in hits[:limit]]
         summary = "schemas"
     else:
@@ -47,7 +51,7 @@ def search(index: SpecIndex, options: ExplorerOptions, arguments: dict[str, Any]
         if len(groups) > _MAX_GROUPS:
             summary += ", …"
     if not hits:
-        similar = index.search.similar_words(query) if query else []
+        similar = index.similar_words(query) if query else []
         words = f" Similar words in the spec: {', '.join(similar)}." if similar else ""
         return (
             "Nothing matches. Try fewer or other words, drop a filter, change the scope,"
@@ -65,7 +69,7 @@ def endpoint(
     if reason := options.danger.of(operation):
         danger = f"destructive ({reason}); needs confirm_danger"
     else:
-        danger = "read" if operation.is_read else "write"
+        danger = "write" if options.danger.writes(operation) else "read"
     if danger != "read" and not options.allow_write:
         danger += "; this server only reads, so it cannot be called"
     return render_endpoint(
@@ -141,13 +145,15 @@ def _endpoint_lines(
     index: SpecIndex, options: ExplorerOptions, hits: list[tuple[SpecOperation, Hit]]
 ) -> list[str]:
     """Enough to choose by. What is the same for most endpoints is left to `api_endpoint`."""
-    usual_auth = Counter(found.security for found in index.spec.operations).most_common(1)[0][0]
+    auths = Counter(found.security for found in index.spec.operations)
+    usual_auth = max(auths, key=auths.__getitem__, default=None)
     lines = []
     for position, (operation, hit) in enumerate(hits):
         summary = _first_sentence(operation.summary or operation.description)
         auth = "|".join("+".join(names) or "none" for names in operation.security) or "none"
         flags = {
             "destructive": options.danger.of(operation),
+            "writes": operation.method == "GET" and options.danger.writes(operation),
             "deprecated": operation.deprecated,
             "body": operation.body,
             "api_get": operation.graphql and operation.is_read,

@@ -1,24 +1,37 @@
-"""Which operations need `confirm_danger`, and why."""
+"""Which operations write, which need `confirm_danger`, and why."""
 
-from collections.abc import Collection, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping
+from urllib.parse import unquote
 
 from ravensport.model.exchange.danger import Danger, folded, rule_matcher
 from ravensport.model.exchange.request import Request
-from ravensport.model.manifest.model import DangerRules, Manifest
-from ravensport.model.problems import Report, did_you_mean, shorten
+from ravensport.model.manifest.model import DangerRules
+from ravensport.model.problems import Location, shorten
+from ravensport.model.stored_spec import OperationOutline
 from ravensport.specs.explorer.endpoints import EndpointFinder
+from ravensport.specs.openapi.effects import acts_as, only_reads
 from ravensport.specs.openapi.model import SpecOperation
 
 
 class OperationDanger(Danger):
-    def of(self, operation: SpecOperation) -> str | None:
+    def __init__(self, rules: DangerRules) -> None:
+        super().__init__(rules.operations, rules.path_patterns)
+        self._excepted = {_name(rule) for rule in rules.excepted}
+
+    def writes(self, operation: SpecOperation, path: str = "") -> bool:
+        """`path` is the one that a call sends."""
+        return not (operation.is_read and (only_reads(operation) or self._is_excepted(operation, path)))
+
+    def of(self, operation: SpecOperation, path: str = "") -> str | None:
         """Why the operation is destructive, if it is."""
-        if operation.graphql and operation.is_read:
-            return self.stated(operation)
-        by_name = (
-            "its name says that it destroys" if operation.graphql and operation.graphql.destroys else None
+        if operation.graphql:
+            destroys = operation.graphql.destroys and not self._is_excepted(operation, "")
+            return self.stated(operation) or ("its name says that it destroys" if destroys else None)
+        if self._is_excepted(operation, path):
+            return self.stated(operation) or self.of_template(operation.method, "")
+        return self.stated(operation) or self.of_template(
+            acts_as(operation), f"{operation.path} {unquote(path)}"
         )
-        return self.stated(operation) or by_name or self.of_template(operation.method, operation.path)
 
     def stated(self, operation: SpecOperation) -> str | None:
         """The operator's own reason."""
@@ -38,35 +51,51 @@ class OperationDanger(Danger):
     def of_call(self, operation: SpecOperation, request: Request, endpoints: EndpointFinder) -> str | None:
         if operation.graphql:  # They all share one path, and no value can turn one into another.
             return self.of(operation)
-        reason = self.of(operation) or self.of_request(request.method, request.path)
-        if reason or not (request.is_write or self.reasons):
-            return reason
-        return next(filter(None, map(self.of, endpoints.reached_by(request.method, request.path))), None)
+        method, path = request.method, request.path
+        reason = self.stated(operation) or self.marks(method, path) or self.of(operation, path)
+        # Another operation counts by its own words: those of the path are judged above.
+        others = (found for found in endpoints.reached_by(method, path) if found is not operation)
+        return reason or next(filter(None, map(self.of, others)), None)
+
+    def write_reached(
+        self, operation: SpecOperation, request: Request, endpoints: EndpointFinder
+    ) -> SpecOperation | None:
+        """The operation if it writes, or else one that does and that a value in its path leads to."""
+        if self.writes(operation, request.path):
+            return operation
+        may_lead_on = operation.parameters and not operation.graphql
+        reached = endpoints.reached_by(request.method, request.path) if may_lead_on else ()
+        return next((found for found in reached if self.writes(found, request.path)), None)
+
+    def _is_excepted(self, operation: SpecOperation, path: str) -> bool:
+        """By name, or by its own path with some values filled in."""
+        if not self._excepted.isdisjoint((_name(operation.key), operation.operation_id.lower())):
+            return True
+        return bool(path) and any(
+            method == operation.method.lower()
+            and rule_matcher(_name(operation.path))(filled) is not None
+            and rule_matcher(filled)(path.lower().rstrip("/")) is not None
+            for method, _, filled in (rule.partition(" ") for rule in self._excepted)
+        )
 
 
-def check_explorer(
-    specs: Collection[str], operations: Mapping[str, Sequence[str]], manifest: Manifest, report: Report
-) -> None:
-    """`operations` are its spec's, if they are known: by key, and each with its operationId first."""
-    if (explorer := manifest.explorer) is None:
+def idle_rules(
+    rules: DangerRules | None, operations: Mapping[str, OperationOutline]
+) -> Iterator[tuple[Location, str]]:
+    """Those that name none of the operations, and what to say."""
+    if not (rules and operations):
         return
-    if explorer.spec not in specs:
-        hint = did_you_mean(explorer.spec, specs) or " Store it first: `ravensport specs set NAME SPEC`."
-        report.error("unknown-spec", ("explorer", "spec"), f"There is no spec '{explorer.spec}'.{hint}")
-    for rule in idle_rules(explorer.danger, operations):
-        message = f"No operation is called '{shorten(rule)}', so this rule guards nothing."
-        report.warn("unknown-operation", ("explorer", "danger", "operations", rule), message)
-
-
-def idle_rules(rules: DangerRules | None, operations: Mapping[str, Sequence[str]]) -> Iterator[str]:
-    """Those that name none of the operations."""
-    names = {_name(name) for key, (operation_id, *_) in operations.items() for name in (key, operation_id)}
-    for rule in rules.operations if rules and operations else ():
+    names = {_name(name) for key, found in operations.items() for name in (key, found.operation_id)}
+    written: list[tuple[Location, str, str]] = [
+        *((("operations", rule), rule, "guards") for rule in rules.operations),
+        *((("except", number), rule, "passes") for number, rule in enumerate(rules.excepted)),
+    ]
+    for at, rule, verb in written:
         method, _, path = _name(rule).partition(" ")
         if _name(rule) not in names and not any(
             name.startswith(f"{method} ") and rule_matcher(name.partition(" ")[2])(path) for name in names
         ):
-            yield rule
+            yield ("danger", *at), f"No operation is called '{shorten(rule)}', so this rule {verb} nothing."
 
 
 def _name(key: str) -> str:

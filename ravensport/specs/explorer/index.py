@@ -4,13 +4,17 @@ import io
 import pickle
 import re
 from collections import Counter
+from copy import copy
 from functools import cached_property
 from typing import Any
+from weakref import WeakKeyDictionary
 
 from ravensport.model.exchange import paths
 from ravensport.specs.explorer.endpoints import EndpointFinder
+from ravensport.specs.explorer.fence import Fence, FencedOff
 from ravensport.specs.explorer.requests import CallableOperation
 from ravensport.specs.explorer.search.index import SearchIndex
+from ravensport.specs.explorer.search.words import words
 from ravensport.specs.openapi.model import SpecOperation
 from ravensport.specs.openapi.packing import unpack
 from ravensport.specs.openapi.spec import Spec
@@ -26,6 +30,7 @@ class SpecIndex:
         self.endpoints = EndpointFinder(spec)
         self.groups = {operation.key: _group(operation.path) for operation in spec.operations}
         self._callable: dict[str, CallableOperation] = {}
+        self._views: WeakKeyDictionary[Fence, FencedIndex] = WeakKeyDictionary()
 
     @classmethod
     def from_prepared(cls, prepared: bytes) -> "SpecIndex":
@@ -40,6 +45,34 @@ class SpecIndex:
         if operation.key not in self._callable:
             self._callable[operation.key] = CallableOperation(self.spec, operation)
         return self._callable[operation.key]
+
+    def similar_words(self, query: str) -> list[str]:
+        return self.search.similar_words(query)
+
+    def within(self, fence: Fence) -> "FencedIndex":
+        """Kept for as long as a bridge has that fence."""
+        return self._views.get(fence) or self._views.setdefault(fence, FencedIndex(self, fence))
+
+
+class FencedIndex(SpecIndex):
+    """The spec as if it had only what a fence admits. It shares the document and the search index."""
+
+    def __init__(self, whole: SpecIndex, fence: Fence) -> None:
+        spec, every = copy(whole.spec), whole.spec.operations
+        keys = fence.admitted({found.key: found.tags for found in every})
+        spec.operations = [found for found in every if found.key in keys]
+        spec.broken = [found for found in spec.broken if fence.admits(found.key, None)]
+        spec.schemas = whole.spec.schemas.used_by(found.key for found in spec.operations)
+        super().__init__(spec, whole.search)
+        self.beyond = FencedOff([found for found in every if found.key not in keys])
+
+    @cached_property
+    def _words(self) -> frozenset[str]:
+        titles = (f"{found.path} {found.summary or found.operation_id}" for found in self.spec.operations)
+        return frozenset(words(" ".join([*titles, *self.schemas])))
+
+    def similar_words(self, query: str) -> list[str]:
+        return [word for word in super().similar_words(query) if word in self._words]
 
 
 def prepare(packed: bytes) -> bytes:

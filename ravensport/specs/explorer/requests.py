@@ -11,9 +11,9 @@ from ravensport.model.exchange.request import CallRefused, Plan
 from ravensport.model.manifest.fields import FieldReader
 from ravensport.model.manifest.tools import ManifestTool
 from ravensport.model.problems import Report, did_you_mean, listing, shorten
+from ravensport.specs.convert.fitting import input_schema
 from ravensport.specs.convert.mapping import Argument, Unsupported, map_operation
 from ravensport.specs.convert.schemas import SchemaWriter, ToolDetail
-from ravensport.specs.convert.tools import input_schema
 from ravensport.specs.explorer.endpoints import NamedOperation
 from ravensport.specs.openapi.inputs import is_credential
 from ravensport.specs.openapi.model import SpecOperation

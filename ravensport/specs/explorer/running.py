@@ -14,8 +14,9 @@ from msgspec.structs import replace
 from ravensport.model.exchange.answer import Answer
 from ravensport.model.exchange.encoding import as_json
 from ravensport.model.exchange.graphql import ERROR_WHEN
+from ravensport.model.exchange.prefix import path_of, prefix_advice
 from ravensport.model.exchange.redaction import Redactor
-from ravensport.model.exchange.request import CallRefused
+from ravensport.model.exchange.request import CallRefused, Request
 from ravensport.model.manifest.time_limit import within_limits
 from ravensport.model.problems import shorten
 from ravensport.model.results.result import Result
@@ -26,8 +27,9 @@ from ravensport.specs.explorer import browsing
 from ravensport.specs.explorer.answers import Envelope, ids_in
 from ravensport.specs.explorer.auth import Keyring
 from ravensport.specs.explorer.endpoints import NamedOperation, WrongMethod
-from ravensport.specs.explorer.index import SpecIndex
+from ravensport.specs.explorer.index import FencedIndex, SpecIndex
 from ravensport.specs.explorer.tools import ExplorerHost, ExplorerTool
+from ravensport.specs.openapi.model import SpecOperation
 from ravensport.specs.openapi.outputs import headers_to_show
 
 _MAX_LISTED = 60
@@ -44,6 +46,8 @@ async def explore(host: ExplorerHost, tool: ExplorerTool, arguments: dict[str, A
             entries.pop()
         return Result(as_json({"calls": entries}))
     index, status = await host.spec(refresh=arguments.get("refresh", False))
+    if options.fence:
+        index = await asyncio.to_thread(index.within, options.fence)
     exploration = _Exploration(host, tool, index, arguments)
     if tool.name in ("api_get", "api_request"):
         return await exploration.request()
@@ -91,6 +95,7 @@ class _Exploration:
         named = await within_limits(partial(self._find, "GET" if is_get else arguments.get("method")))
         operation = named.operation
         plan = await within_limits(lambda: index.callable(operation).plan(named, arguments))
+        await self._keep_within_fence(operation, plan.request)
         danger = options.danger.of_call(operation, plan.request, index.endpoints)
         if danger and not arguments.get("confirm_danger"):
             way = (
@@ -102,6 +107,9 @@ class _Exploration:
                 f"{operation.key} is destructive: {danger}. Nothing was sent."
                 f" Once the user agrees, it takes {way}."
             )
+        write = options.danger.write_reached(operation, plan.request, index.endpoints)
+        if write and is_get:
+            raise CallRefused(f"{write.key} changes something, though it is a GET. {self._way_to_write}")
         keyring = await self._keyring(arguments.get("credentials"))
         schemes = list(dict.fromkeys(name for names in operation.security for name in names))
         chosen = keyring.choose(operation, arguments.get("as") or "auto", self._how_to_supply(schemes))
@@ -118,16 +126,32 @@ class _Exploration:
             "auth": chosen.description,
             "reason": arguments.get("reason"),
         }
+        prefixes = tuple(map(path_of, index.spec.servers))
+        advice = prefix_advice(self.root, prefixes, operation.path.rpartition("/")[0])
         target = target.with_credentials(chosen.credentials, keyring.supplied)
         return Outgoing(
-            replace(plan, notes=notes),
+            replace(plan, notes=notes, if_not_found=advice),
             target,
-            is_read_only=operation.is_read and not danger,
+            is_read_only=not (write or danger),
             is_destructive=bool(danger),
             shaping=shaping.selecting(arguments.get("fields")),
             layout=Envelope(operation.key, chosen.description, chosen.note, bool(chosen.credentials)),
             afterwards=None if is_get else partial(self._note, entry, target.redactor),
         )
+
+    async def _keep_within_fence(self, operation: SpecOperation, request: Request) -> None:
+        fence, index = self.options.fence, self.index
+        # No value can turn one GraphQL operation into another.
+        if operation.graphql or not (fence and isinstance(index, FencedIndex)):
+            return
+        if await asyncio.to_thread(index.beyond.is_reached, fence, operation, request):
+            raise CallRefused(
+                f"With these values, {operation.key} leads outside what this server offers. Nothing was sent."
+            )
+
+    @property
+    def _way_to_write(self) -> str:
+        return "Use api_request for it." if self.options.allow_write else "This server only reads."
 
     def _find(self, method: str | None) -> NamedOperation:
         try:
@@ -136,13 +160,8 @@ class _Exploration:
             return self.index.endpoints.find(self.arguments["endpoint"], method, self.root)
         except WrongMethod as refusal:
             if self.tool.name == "api_get":
-                other = (
-                    "Use api_request for other methods."
-                    if self.options.allow_write
-                    else "This server only reads."
-                )
                 calls = "queries" if self.index.endpoints.is_graphql else "GET endpoints"
-                raise CallRefused(f"{refusal} api_get only calls {calls}. {other}") from None
+                raise CallRefused(f"{refusal} api_get only calls {calls}. {self._way_to_write}") from None
             raise
 
     async def _note(self, entry: dict[str, Any], redactor: Redactor, answer: Answer | None) -> None:
@@ -197,9 +216,14 @@ class _Exploration:
             **({"alwaysSent": keyring.always_sent} if keyring.always_sent else {}),
         }
 
+    def _may_name(self, key: str) -> bool:
+        fence = self.options.fence
+        return not fence or key in self.index.groups or fence.admits(key, None)
+
     def _info(self, status: SpecStatus, keyring: Keyring) -> dict[str, Any]:
         spec = self.index.spec
-        changes = {kind: _first(keys) for kind, keys in (status.changes or {}).items() if keys}
+        changed = {kind: list(filter(self._may_name, keys)) for kind, keys in (status.changes or {}).items()}
+        changes = {kind: _first(keys) for kind, keys in changed.items() if keys}
         info = {
             "title": shorten(spec.title, 200),
             "version": shorten(spec.version),

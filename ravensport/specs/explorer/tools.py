@@ -9,7 +9,7 @@ from msgspec.structs import replace
 
 from ravensport.model.exchange.request import METHODS
 from ravensport.model.manifest.arguments import ArgumentChecker
-from ravensport.model.manifest.model import DangerRules, Manifest, ResponseRules, Skill
+from ravensport.model.manifest.model import DangerRules, Manifest, OperationFilter, ResponseRules, Skill
 from ravensport.model.manifest.schemas import InputSchema, Schema
 from ravensport.model.manifest.time_limit import within_limits
 from ravensport.model.results.result import Result
@@ -18,6 +18,7 @@ from ravensport.model.routes.target import Target
 from ravensport.model.stored_spec import SpecStatus
 from ravensport.model.tool import Host, Outgoing, Tool
 from ravensport.specs.explorer.danger import OperationDanger
+from ravensport.specs.explorer.fence import Fence
 
 if TYPE_CHECKING:
     from ravensport.specs.explorer.index import SpecIndex
@@ -145,6 +146,8 @@ class ExplorerOptions:
     danger_rules: DangerRules | None = None
     recipes: Mapping[str, Skill] = field(default_factory=dict)
     shaping: Shaping = _WITHIN_BUDGET
+    include: OperationFilter | None = None
+    exclude: OperationFilter | None = None
 
     @classmethod
     def of(cls, manifest: Manifest) -> "ExplorerOptions | None":
@@ -159,7 +162,8 @@ class ExplorerOptions:
             base64_field=None,
         )
         shaping = replace(shaping, max_chars=max(shaping.max_chars or DEFAULT_MAX_CHARS, LEAST_MAX_CHARS))
-        return cls(explorer.allow_write, explorer.client_credentials, explorer.danger, skills, shaping)
+        access = (explorer.allow_write, explorer.client_credentials, explorer.danger)
+        return cls(*access, skills, shaping, explorer.include, explorer.exclude)
 
     @property
     def max_chars(self) -> int:
@@ -167,8 +171,11 @@ class ExplorerOptions:
 
     @cached_property
     def danger(self) -> OperationDanger:
-        rules = self.danger_rules
-        return OperationDanger(rules.operations, rules.path_patterns) if rules else OperationDanger({})
+        return OperationDanger(self.danger_rules or DangerRules.model_construct())
+
+    @cached_property
+    def fence(self) -> Fence | None:
+        return Fence.of(self.include, self.exclude)
 
     @cached_property
     def tools(self) -> dict[str, "ExplorerTool"]:

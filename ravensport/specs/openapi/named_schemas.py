@@ -2,6 +2,7 @@
 
 from collections import defaultdict, deque
 from collections.abc import Iterable, Iterator
+from copy import copy
 from typing import Any
 
 from ravensport.specs.openapi.model import Flaw, SpecOperation
@@ -50,14 +51,29 @@ class NamedSchemas:
             [key for key, used in self._of_operation.items() if used & holders and not used & own],
         )
 
+    def used_by(self, keys: Iterable[str]) -> "NamedSchemas":
+        """As if the spec had only these operations, and only the schemas that they lead to."""
+        narrowed = copy(self)
+        narrowed._of_operation = {key: self._of_operation[key] for key in keys}
+        leads_to = defaultdict(list)
+        for held, holders in self._holders.items():
+            for holder in holders:
+                leads_to[holder].append(held)
+                # A subtype may stand wherever its base does.
+                if "discriminator" in self.targets[held][1] and self._extends(holder, held):
+                    leads_to[held].append(holder)
+        reached = _closure(set().union(*narrowed._of_operation.values()), leads_to)
+        names = {self.names.get(origin) for origin in reached}
+        narrowed.by_name = {name: node for name, node in self.by_name.items() if name in names}
+        return narrowed
+
+    def _extends(self, origin: int, base: int) -> bool:
+        parts = sequence(self.targets[origin][1].get("allOf"))
+        return any(id(self._target(mapping(part).get("$ref"))) == base for part in parts)
+
     def _with_holders(self, origins: set[int]) -> set[int]:
         """These, and the schemas that hold one of them at any depth."""
-        reached, pending = set(origins), list(origins)
-        while pending:
-            found = set(self._holders.get(pending.pop(), ())) - reached
-            reached |= found
-            pending += found
-        return reached
+        return _closure(origins, self._holders)
 
     def _reached(self, nodes: Iterable[Any], owner: int = 0) -> set[int]:
         """The targets that these schemas lead to without passing through another."""
@@ -101,6 +117,15 @@ class NamedSchemas:
             self._copies[name] += 1
             candidate = f"{name}_{self._copies[name]}"
         return candidate
+
+
+def _closure(origins: set[int], links: dict[int, list[int]]) -> set[int]:
+    reached, pending = set(origins), list(origins)
+    while pending:
+        found = set(links.get(pending.pop(), ())) - reached
+        reached |= found
+        pending += found
+    return reached
 
 
 def _schemas_of(operation: SpecOperation) -> Iterator[Any]:

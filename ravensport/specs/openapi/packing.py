@@ -6,8 +6,9 @@ from pathlib import Path
 from typing import Any
 
 from ravensport.model.documents.text import decode, read_bytes
+from ravensport.model.exchange.prefix import path_of
 from ravensport.model.problems import Refused
-from ravensport.model.stored_spec import MAX_SPEC_BYTES, PackedSpec, is_zip, too_large
+from ravensport.model.stored_spec import MAX_SPEC_BYTES, OperationOutline, PackedSpec, is_zip, too_large
 from ravensport.specs.openapi.model import SpecOperation
 from ravensport.specs.openapi.references import FILES
 from ravensport.specs.openapi.shapes import Shapes
@@ -60,8 +61,12 @@ def _packed(spec: Spec, content: bytes, files: tuple[Path, ...] = ()) -> PackedS
             f"{spec.broken[0].key}: {spec.broken[0].reason}" if spec.broken else "It has none under 'paths'"
         )
         raise Refused.because("no-operations", f"The spec has no operation that can be read. {reason}.")
+    prefixes = tuple(dict.fromkeys(map(path_of, spec.servers)))
     prints = _Fingerprints(spec.shapes)
-    operations = {found.key: (found.operation_id, prints.of_operation(found)) for found in spec.operations}
+    operations = {
+        found.key: OperationOutline(found.operation_id, prints.of_operation(found), found.tags, prefixes)
+        for found in spec.operations
+    }
     broken = {found.key: found.reason for found in spec.broken}
     return PackedSpec(
         zlib.compress(content, 3),

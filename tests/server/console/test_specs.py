@@ -71,3 +71,19 @@ def test_an_import_never_replaces_a_stored_spec_but_its_own_page_does(gateway, c
 )
 def test_a_bad_import_is_refused(console, fields, reason):
     assert reason in console.send("/import", fields).text
+
+
+def test_an_explorer_is_made_with_its_fence(gateway, console, upstream):
+    name, route = unique("pets"), gateway.put_route(upstream.url)
+    waiting = upload(console, name, spec_with("/cats", "/dogs", title=name, servers=[{"url": "/v1"}]))
+    picker, action = console.submit(waiting, f"/import/{name}"), f"/import/{name}/explorer"
+    assert (
+        "fences nothing off"
+        in console.submit(picker, action, {"route": route, "exclude_paths": "/dgo*"}).text
+    )
+    made = console.submit(
+        picker, action, {"route": route, "exclude_paths": "/dog*", "include_methods": "get, post"}
+    )
+    assert f"should be {upstream.url}/v1." in made.text
+    found = Bridge(gateway, name, route, gateway.new_key(name)).rpc("tools/call", {"name": "api_search"})
+    assert "/cats" in str(found) and "/dogs" not in str(found)

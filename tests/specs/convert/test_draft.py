@@ -86,7 +86,7 @@ def test_names_are_distinct_and_do_not_depend_on_the_selection():
         ({"requestBody": body(STRINGS, FORM)}, "not an object"),
         ({"servers": [{"url": "https://user:hunter2@uploads.test"}]}, "served from https://uploads.test,"),
         ({"parameters": [parameter(f"a{number}") for number in range(2001)]}, "over 2,000 arguments"),
-        ({"parameters": [parameter(f"{number:060}") for number in range(900)]}, "too large"),
+        ({"parameters": [parameter(f"{number:060}", required=True) for number in range(900)]}, "too large"),
         ({"parameters": [parameter(TOKEN)]}, "a manifest cannot hold it"),
     ],
 )
@@ -113,7 +113,7 @@ def test_past_128_kb_it_trims_before_it_drops():
 
 def test_what_trimming_cannot_fit_is_dropped_and_named():
     names = [f"parameter_{number}" for number in range(200)]
-    drafted = draft(document(many(12, {"parameters": list(map(parameter, names))})))
+    drafted = draft(document(many(12, {"parameters": [parameter(name, required=True) for name in names]})))
     assert 0 < len(drafted.tools) < 12
     assert all(list(tool["request"]["query"]) == names for tool in drafted.tools.values())
     assert all(f"POST /x{number} " in drafted.comment for number in range(len(drafted.tools), 12))

@@ -112,7 +112,7 @@ def test_awkward_names_become_safe_arguments_and_are_sent_as_written(send):
         "StartTime_lt",
         "StartTime_gt",
         "StartTime",
-        "value",
+        "id",
         "X_Request_Id",
     ]
     received = send(spec, {name: str(number) for number, name in enumerate(arguments)})

@@ -6,7 +6,7 @@ from ravensport.model.manifest.tools import ManifestTool
 from ravensport.model.problems import Location, Report
 
 MAX_TEXT_BYTES = 2048
-_MAX_SCHEMA_BYTES = 5000
+MAX_SCHEMA_BYTES = 5000
 
 
 def check_listing(served: ManifestTool, at: Location, report: Report) -> None:
@@ -17,9 +17,9 @@ def check_listing(served: ManifestTool, at: Location, report: Report) -> None:
             f"{' with its variants' if tool.variants else ''}. Shorten it, or move a part to a skill."
         )
         report.warn("client-limit", (*at, "description") if tool.description else at, message)
-    if (size := _bytes(as_json(listing["inputSchema"]))) > _MAX_SCHEMA_BYTES:
+    if (size := _bytes(as_json(listing["inputSchema"]))) > MAX_SCHEMA_BYTES:
         message = (
-            f"Codex drops every description from a schema of over {_MAX_SCHEMA_BYTES:,} bytes, and this one"
+            f"Codex drops every description from a schema of over {MAX_SCHEMA_BYTES:,} bytes, and this one"
             f" is listed with {size:,}. Shorten them, or remove the arguments that nobody needs."
         )
         report.warn("client-limit", (*at, "inputSchema"), message)

@@ -2,7 +2,6 @@
 
 import { submit } from "./forms.js";
 
-const READ = /^(GET|HEAD) /;
 const byId = (id) => document.getElementById(id);
 
 function start() {
@@ -22,7 +21,7 @@ function start() {
   function filter() {
     const wanted = byId("filter").value.toLowerCase().split(/\s+/).filter(Boolean);
     for (const { label, box, words } of rows) {
-      label.hidden = !wanted.every((word) => words.includes(word)) || (readsOnly.checked && !READ.test(box.value));
+      label.hidden = !wanted.every((word) => words.includes(word)) || (readsOnly.checked && !("reads" in box.dataset));
     }
     for (const { element, startsOpen, rows } of tags) {
       element.hidden = rows.every(({ label }) => label.hidden);

@@ -87,16 +87,17 @@ class SearchIndex:
         answers = [number for number in self._topics.find(asked) if allowed(self._keys[number])]
         return _hits(self._keys, exact or answers[:_MAX_ANSWERS], ranked, asked, self._endpoints)
 
-    def schemas(self, query: str) -> list[Hit]:
+    def schemas(self, query: str, allowed: Callable[[str], bool] = lambda name: True) -> list[Hit]:
         asked = read_query(query, self._schemas, self._schema_api)
         scores = word_scores(asked, self._schemas)
+        scores = {number: score for number, score in scores.items() if allowed(self._schema_names[number])}
         said = {term for word in asked.words for term in word.alternatives}
         for number in scores:
             name = self._schema_stems[number]
             scores[number] *= 1 + len(name & said) / max(1, len(name))
         wanted, names = query[:_MAX_EXACT].strip(), self._schema_names
         folded = wanted.lower()
-        exact = [number for number, name in enumerate(names) if name.lower() == folded]
+        exact = [number for number, name in enumerate(names) if name.lower() == folded and allowed(name)]
         exact.sort(key=lambda number: names[number] != wanted)
         return _hits(names, exact, _worth_showing(scores), asked, self._schemas)
 

@@ -1,0 +1,62 @@
+"""A manifest against its stored spec and its route."""
+
+from collections.abc import Collection, Iterator, Mapping, Sequence
+from itertools import takewhile
+from typing import Any
+
+from ravensport.model.exchange.prefix import path_of, prefix_advice
+from ravensport.model.manifest.model import DangerRules, Explorer, Manifest, OperationFilter
+from ravensport.model.problems import Location, Report, did_you_mean
+from ravensport.model.stored_spec import OperationOutline
+from ravensport.specs.explorer.danger import idle_rules
+from ravensport.specs.explorer.fence import Fence, idle_entries
+
+Outlines = Mapping[str, Sequence[Any]]
+"""By key, the fields of an `OperationOutline`. Empty if the spec's operations are not known."""
+
+
+def check_explorer(specs: Collection[str], operations: Outlines, manifest: Manifest, report: Report) -> None:
+    if (explorer := manifest.explorer) is None:
+        return
+    if explorer.spec not in specs:
+        hint = did_you_mean(explorer.spec, specs) or " Store it first: `ravensport specs set NAME SPEC`."
+        report.error("unknown-spec", ("explorer", "spec"), f"There is no spec '{explorer.spec}'.{hint}")
+    for at, message in idle_settings(explorer.danger, explorer.include, explorer.exclude, operations):
+        report.warn("unknown-operation", ("explorer", *at), message)
+
+
+def idle_settings(
+    rules: DangerRules | None,
+    include: OperationFilter | None,
+    exclude: OperationFilter | None,
+    operations: Outlines,
+) -> Iterator[tuple[Location, str]]:
+    outlines = _outlines(operations)
+    yield from idle_rules(rules, outlines)
+    yield from idle_entries("include", include, outlines.items())
+    yield from idle_entries("exclude", exclude, outlines.items())
+
+
+def count_offered(explorer: Explorer, operations: Outlines) -> int:
+    fence = Fence.of(explorer.include, explorer.exclude)
+    tags = {key: found.tags or () for key, found in _outlines(operations).items()}
+    return len(fence.admitted(tags) if fence else tags)
+
+
+def check_prefix(root: str, operations: Outlines, manifest: Manifest, report: Report) -> None:
+    """`root` is the route's base URL."""
+    if advice := prefix_advice(root, (path_of(manifest.base_path or ""),)):
+        report.warn("route-prefix", ("basePath",), advice)
+    elif advice := spec_prefix_advice(root, operations):
+        report.warn("route-prefix", ("explorer", "spec"), advice)
+
+
+def spec_prefix_advice(root: str, operations: Outlines) -> str:
+    prefixes = next((tuple(OperationOutline(*fields).prefixes) for fields in operations.values()), ())
+    columns = zip(*(key.partition(" ")[2].split("/")[:-1] for key in operations), strict=False)
+    shared = "/".join(column[0] for column in takewhile(lambda column: len(set(column)) == 1, columns))
+    return prefix_advice(root, prefixes, shared)
+
+
+def _outlines(operations: Outlines) -> dict[str, OperationOutline]:
+    return {key: OperationOutline(*fields) for key, fields in operations.items()}
