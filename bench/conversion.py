@@ -7,6 +7,7 @@ The folder's SOURCES.tsv lists its documents. It needs the extras `dev` and `ben
 
 import argparse
 import csv
+import json
 import os
 import statistics
 import subprocess
@@ -32,32 +33,52 @@ from tests.support.gateway import COMMAND, one_tool, running_gateway
 from tests.support.upstream import running_upstream
 
 RUNS = 5
+UNTOLD = ("schema: required", "schema: enum")
+
+
+def convert_all(spec):
+    """By key, each operation's tool, or why it has none. What a draft has no room for goes into the next."""
+    names, results, base_url = tool_names(spec.operations), {}, None
+    results |= {found.key: found.reason for found in spec.broken}
+    selection = Selection()
+    while left := tuple(found.key for found in spec.operations if found.key not in results):
+        try:
+            draft = convert(spec, selection or Selection(operations=left), names)
+        except Refused as refusal:
+            return dict.fromkeys(left, str(refusal).rpartition(": ")[2]) | results
+        selection, base_url = None, draft.base_url if base_url is None else base_url
+        results |= {found.key: found.reason for found in draft.omissions}
+        is_on_route = f"{draft.base_url}/".startswith(f"{base_url}/")
+        for drafted, tool in zip(draft.tools, jsonc.parse(draft.text)["tools"], strict=True):
+            results[drafted.operation.key] = tool if is_on_route else "it needs a route of its own"
+    return results
 
 
 def judge(path):
     """A row for each operation and each request: the stage, the fault or None, and the details."""
-    raw, spec = RawSpec(path.resolve()), Spec.from_file(path)
-    names, rows = tool_names(spec.operations), []
+    raw, tools, rows = RawSpec(path.resolve()), convert_all(Spec.from_file(path)), []
     for method, template, operation in raw.operations():
         key = f"{method} {template}"
-        try:
-            text = convert(spec, Selection(operations=(key,)), names).text
-        except Refused as refusal:
-            rows.append(("operations", str(refusal).rpartition(f"{key}: ")[2], key))
+        if isinstance(tool := tools.get(key, "it is not read"), str):
+            rows.append(("operations", tool, key))
             continue
-        [tool] = jsonc.parse(text)["tools"]
         faults = [f"loses {loss}" for loss in raw.losses(template, operation, tool)] + list(breaches(tool))
-        rows.append(("operations", next(iter(faults), None), key))
-        compiled = ManifestTool(reader.validate(text)[0].tools[0])
-        for stage, is_full in (("required arguments", False), ("all arguments", True)) * validator.can_read(
-            raw
-        ):
+        faults += (f"demands {what}" for what in raw.demands(operation, tool))
+        compiled = ManifestTool(reader.validate(json.dumps({"version": 2, "tools": [tool]}))[0].tools[0])
+        for stage, is_full in (("required arguments", False), ("all arguments", True)):
             try:
                 request = compiled.plan(sample(tool["inputSchema"], is_full=is_full)).request
-                fault, details = validator.objection(raw, template, operation, request) or (None, "")
             except CallRefused as refusal:
                 fault, details = "the tool refuses the generated arguments", str(refusal)
-            rows.append((stage, fault, f"{key} {details[:300]!r}"))
+                faults += [] if is_full else [fault]
+            else:
+                objection = validator.can_read(raw) and validator.objection(raw, template, operation, request)
+                fault, details = objection or (None, "")
+                if fault in UNTOLD and not is_full:
+                    faults.append("its schema omits a required field, or its choices")
+            if validator.can_read(raw):
+                rows.append((stage, fault, f"{key} {details[:300]!r}"))
+        rows.append(("operations", next(iter(faults), None), key))
     return rows
 
 

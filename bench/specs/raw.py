@@ -10,6 +10,14 @@ from ravensport.specs.openapi.parsing import parse_value
 METHODS = ("get", "head", "post", "put", "patch", "delete", "options", "trace", "query")
 # HTTP itself derives these from the request.
 DERIVED_HEADERS = ("content-type", "content-length", "host")
+_SECRET_NAME = re.compile(r"(x-)?(token|key|secret|auth|jwt)|.*(session(id)?|-token|-key)", re.IGNORECASE)
+_SECRET_PROSE = re.compile(r".{0,20}(authenticat|api key|access token|oauth)", re.IGNORECASE)
+_PLACEHOLDER = re.compile(r"\{(\w+)\}")
+
+
+def _sent(tool, parameter):
+    section = {"query": "query", "header": "headers", "cookie": "cookies"}.get(parameter.get("in"))
+    return str(tool["request"].get(section, {}).get(parameter.get("name"), ""))
 
 
 class RawSpec:
@@ -74,11 +82,37 @@ class RawSpec:
     def is_credential(self, parameter):
         place, name = parameter.get("in"), parameter.get("name", "")
         is_named_so = place in ("query", "header", "cookie") and names_a_credential(name)
-        return is_named_so or (place, name.lower()) in self._keys
+        is_described_so = _SECRET_NAME.fullmatch(name) and _SECRET_PROSE.match(
+            parameter.get("description", "")
+        )
+        return (
+            is_named_so or (place != "path" and bool(is_described_so)) or (place, name.lower()) in self._keys
+        )
+
+    def known_value(self, parameter):
+        """Whether the spec says what to send, so that a model which had to would be guessing or copying."""
+        schema = self.resolve(parameter.get("schema", parameter))
+        is_protocol = parameter["in"] == "header" and parameter["name"].lower() in (
+            "accept",
+            *DERIVED_HEADERS,
+        )
+        has_default = parameter["in"] != "path" and schema.get("default") not in (None, "", [])
+        return is_protocol or has_default or "const" in schema or len(schema.get("enum", ())) == 1
+
+    def demands(self, operation, tool):
+        """What the tool requires of a model, though the route or the spec has it."""
+        required = set(tool["inputSchema"].get("required", ()))
+        for parameter in operation["parameters"]:
+            if required & set(_PLACEHOLDER.findall(_sent(tool, parameter))):
+                if self.is_credential(parameter):
+                    yield "a credential"
+                elif self.known_value(parameter):
+                    yield "a value that the spec gives"
 
     def losses(self, path, operation, tool):
         request, arguments = tool["request"], tool["inputSchema"]["properties"]
-        if len(re.findall(r"\{|/:", path.partition("#")[0])) > request["path"].count("{"):
+        fixed = sum(found["in"] == "path" and self.known_value(found) for found in operation["parameters"])
+        if len(re.findall(r"\{|/:", path.partition("#")[0])) > request["path"].count("{") + fixed:
             yield "a path parameter"
         body = self.resolve(operation.get("requestBody")).get("content", {})
         chosen = body.get(request.get("contentType", "application/json")) or next(iter(body.values()), {})
@@ -98,8 +132,11 @@ class RawSpec:
                 if not self._fields(content.get("schema")) <= request.get("query", {}).keys():
                     yield "the query string"
             elif not (place == "header" and name.lower() in DERIVED_HEADERS):
-                sent = request.get({"query": "query", "header": "headers"}.get(place), {}).get(name, "")
-                if not set(re.findall(r"\{(\w+)\}", str(sent))) & arguments.keys():
+                sent = _sent(tool, parameter)
+                if not (
+                    set(_PLACEHOLDER.findall(sent)) & arguments.keys()
+                    or (sent and self.known_value(parameter))
+                ):
                     yield f"a {place} parameter"
         template = arguments if request.get("bodyMode") == "arguments" else request.get("body")
         if has_body and template is None:

@@ -38,12 +38,15 @@ def objection(raw, path, operation, request):
     validator = _VALIDATORS[str(root["openapi"])[:3]](
         SchemaPath.from_dict(root), extra_media_type_deserializers=readers
     )
+    # What precedes the operation's own segments is its server's.
+    own_path = "/".join(["", *request.path.split("/")[-path.partition("#")[0].count("/") :]])
     sent = MockRequest(
         "http://api.test",
         request.method,
-        unquote(request.path),
+        unquote(own_path),
         args=parse_qsl(request.target.partition("?")[2], keep_blank_values=True),
         headers=dict(request.headers),
+        cookies=dict(parse_qsl(dict(request.headers).get("Cookie", "").replace("; ", "&"))),
         data=request.body.content if request.body else None,
         content_type=content_type,
     )

@@ -3,10 +3,11 @@
 from typing import Any
 
 import click
-from pydantic_core import from_json
 
 from ravensport.cli.admin_client import AdminClient, with_admin
 from ravensport.cli.output import print_json, print_request, say
+from ravensport.model.documents import exact_json
+from ravensport.model.documents.jsonc import SURROGATE
 
 
 @click.command()
@@ -25,7 +26,13 @@ def call(admin: AdminClient, slug: str, tool: str, pairs: tuple[str, ...], dry_r
     arguments = dict(map(_argument, pairs))
     if len(arguments) < len(pairs):
         raise click.UsageError('An argument is given twice. For a list, write NAME=\'["a", "b"]\'.')
-    answer = admin.json("POST", *path, params={"dry_run": dry_run}, json=arguments)
+    answer = admin.json(
+        "POST",
+        *path,
+        params={"dry_run": dry_run},
+        content=exact_json.write(arguments),
+        headers={"Content-Type": "application/json"},
+    )
     result = answer["result"]
     if admin.as_json:
         print_json(answer)
@@ -73,9 +80,11 @@ def _argument(pair: str) -> tuple[str, Any]:
     name, equals, value = pair.partition("=")
     if not (name and equals):
         raise click.UsageError("Write each argument as NAME=VALUE.")
+    if SURROGATE.search(pair):
+        raise click.UsageError("An argument holds bytes that are not UTF-8. Write it as UTF-8 text.")
     if not name.endswith(":"):
         return name, value
     try:
-        return name[:-1], from_json(value, allow_inf_nan=False)
+        return name[:-1], exact_json.read(value)
     except ValueError:
         raise click.UsageError(f"What follows {name}= must be JSON.") from None

@@ -54,14 +54,23 @@ def _route_root(context: click.Context, parameter: click.Parameter, base_url: st
     "--base-url", metavar="URL", callback=_route_root, help="Show each call under this route's base URL."
 )
 @click.option("--against", metavar="SPEC", help="Also compare each call with this spec, a file or a URL.")
+@click.option(
+    "--route-header",
+    "route_headers",
+    metavar="NAME",
+    multiple=True,
+    help="With --against: a header that the route sends.",
+)
 @json_option
-def check(paths: tuple[Path, ...], base_url: str, against: str | None, as_json: bool) -> None:
+def check(
+    paths: tuple[Path, ...], base_url: str, against: str | None, route_headers: tuple[str, ...], as_json: bool
+) -> None:
     """Validate manifests, and print every call that they would make.
 
     A PATH is a manifest, a folder of them, or a routes.toml. Exits with 1 if any has an error.
     """
     files = [file for path in paths for file in _files(path)]
-    further = _drift_check(against, base_url, files) if against is not None else None
+    further = _drift_check(against, base_url, route_headers, files) if against is not None else None
     results = [checked for file in files for checked in _check(file, base_url, further)]
     if as_json:
         print_json({"files": [checked.as_json() for checked in results]})
@@ -93,14 +102,16 @@ def _files(path: Path) -> list[Path]:
     return files
 
 
-def _drift_check(source: str, base_url: str, files: list[Path]) -> reader.FurtherCheck:
+def _drift_check(
+    source: str, base_url: str, route_headers: tuple[str, ...], files: list[Path]
+) -> reader.FurtherCheck:
     from ravensport.cli.convert import read_spec
     from ravensport.specs.convert.drift import DriftCheck
 
     if any(file.suffix.lower() == ".toml" for file in files):
         raise click.UsageError("--against compares manifests with one spec. Name those, not a routes.toml.")
     try:
-        return DriftCheck(read_spec(source), base_url).check
+        return DriftCheck(read_spec(source), base_url, route_headers).check
     except Refused as refusal:
         raise click.BadParameter(printable(str(refusal)), param_hint="--against") from None
 

@@ -5,8 +5,9 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
 
+from ravensport.model.documents import exact_json
 from ravensport.model.exchange import media
-from ravensport.model.exchange.encoding import Pairs, as_json, join_pairs, with_pair
+from ravensport.model.exchange.encoding import Pairs, join_pairs, with_pair
 
 
 @dataclass(frozen=True)
@@ -16,7 +17,7 @@ class JsonBody:
 
     @cached_property
     def content(self) -> bytes:
-        return as_json(self.value).encode()
+        return exact_json.write(self.value).encode()
 
     def with_field(self, name: str, value: str) -> "JsonBody | None":
         if not isinstance(self.value, dict):

@@ -2,10 +2,11 @@
 
 import json
 import re
-from decimal import Decimal
 from functools import lru_cache
 from typing import Any
 from urllib.parse import quote
+
+from ravensport.model.documents import exact_json
 
 Pairs = tuple[tuple[str, str], ...]
 """The names and values of a query or a form, already escaped."""
@@ -21,8 +22,8 @@ def as_text(value: Any) -> str:
     if type(value) is int:
         return str(value)
     if isinstance(value, float):
-        return format(Decimal(repr(value)), "f")
-    return as_json(value)
+        return format(exact_json.decimal(value), "f")
+    return exact_json.write(value)
 
 
 def as_json(value: Any) -> str:
@@ -32,6 +33,16 @@ def as_json(value: Any) -> str:
 def escape(text: str) -> str:
     """Escape all but unreserved characters, so that the text is one segment, name or value."""
     return text if text.isascii() and text.isalnum() else quote(text, safe="")
+
+
+def escape_unreserved(text: str) -> str:
+    """Keep escapes and reserved characters, but none that could end a query's value or change it."""
+    return re.sub("%(?![0-9A-Fa-f]{2})", "%25", quote(text, safe=":/?@!$'()*,=%"))
+
+
+def escape_cookie(text: str) -> str:
+    """Escape only what a cookie's value cannot hold, since many servers unescape nothing there."""
+    return quote(text, safe="!#$&'()*+/:<=>?@[]^`{|}")
 
 
 @lru_cache(maxsize=4096)

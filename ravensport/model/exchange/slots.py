@@ -33,6 +33,7 @@ _PLAIN_ENDING = re.compile(
     r".*(idempotency|dedup(e|lication)?|partition|shard|routing|cache|surrogate|sort|row|project|tenant"
     r"|public|page|continuation|sync)(key|token)"
 )
+_SESSION_COOKIE = re.compile(r"(connect|host|secure)?sid|.*(sess(id)?|csrf|xsrf)")
 _IDENTIFIER_ENDING = re.compile(
     r".*(id|version|tenant|account|org|organi[sz]ation|project|workspace|context|match|agent)"
 )
@@ -84,6 +85,10 @@ def names_a_secret(name: str) -> bool:
     return names_a_credential(name) or bool(
         _SECRET_ENDING.fullmatch(letters) and not _PLAIN_ENDING.fullmatch(letters)
     )
+
+
+def names_a_session(cookie: str) -> bool:
+    return names_a_secret(cookie) or _SESSION_COOKIE.fullmatch(_letters(cookie)) is not None
 
 
 def holds_a_credential(name: str, value: str) -> bool:

@@ -3,13 +3,11 @@
 from __future__ import annotations
 
 import math
-from decimal import Decimal
 from functools import cached_property
 from itertools import islice
 from typing import TYPE_CHECKING, Any
 
-from pydantic_core import from_json
-
+from ravensport.model.documents import exact_json
 from ravensport.model.documents.jsonc import MAX_DEPTH, SURROGATE
 from ravensport.model.exchange.encoding import as_json, as_text
 from ravensport.model.exchange.request import CallRefused
@@ -106,7 +104,7 @@ class ArgumentChecker:
             item_schema = self._schema.sole(schema, "items")
             return [self._forgive(item_schema, item, depth + 1) for item in value]
         if isinstance(value, float) and value.is_integer() and "integer" in types and "number" not in types:
-            return int(Decimal(repr(value)))
+            return int(exact_json.decimal(value))
         if type_of(value) in ("integer", "number") and "string" in types and "integer" not in types:
             return as_text(value)
         return value
@@ -141,7 +139,8 @@ class ArgumentChecker:
         if error.validator is None or (error.validator == "not" and not expected):
             return f"{subject} cannot be given here."
         demand = _DEMANDS.get(str(error.validator), f"must satisfy {error.validator}: {{}}")
-        return f"{subject} {demand.format(shorten(as_text(expected), 1000))}."
+        written = as_json(expected) if isinstance(expected, dict | list) else as_text(expected)
+        return f"{subject} {demand.format(shorten(written, 1000))}."
 
     def _accepts(self, schema: Any) -> str:
         if isinstance(schema, dict) and "enum" in schema:
@@ -154,7 +153,7 @@ class ArgumentChecker:
 def _parsed(text: str, types: frozenset[str], depth: int) -> Any:
     """The value that a model wrote as JSON text, or the text itself if it is none that fits."""
     try:
-        value = from_json(text, allow_inf_nan=False)
+        value = exact_json.read(text)
     except ValueError:
         return text
     _check_limits(value, depth + 1)

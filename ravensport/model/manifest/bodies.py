@@ -43,6 +43,12 @@ class FormField:
     filename: str | None = None
     content_type: str | None = None
 
+    def values(self, value: Any) -> list[Any]:
+        """One for each time that the field is sent. A form has no way to say null."""
+        is_document = media.is_json(self.content_type or "") and not self.is_file
+        items = value if isinstance(value, list) and not is_document else [value]
+        return [item for item in items if item is not None]
+
 
 _PLAIN = FormField()
 
@@ -90,9 +96,9 @@ def encode_form(
         return MultipartBody(tuple(parts))
     pairs: list[tuple[str, str]] = []
     for name, value in form.items():
-        style = fields.get(name, _PLAIN).style
-        sent = value if style else [as_text(item) for item in _items(value)]
-        pairs += styled_pairs(style or Style(), name, sent, taken, count, escaped=True)
+        field = fields.get(name, _PLAIN)
+        sent = value if field.style else [as_text(item) for item in field.values(value)]
+        pairs += styled_pairs(field.style or Style(), name, sent, taken, count, escaped=True)
     return FormBody(content_type, tuple(pairs))
 
 
@@ -130,8 +136,7 @@ def _parts(name: str, value: Any, field: FormField, taken: set[str], count: Coun
             count(len(field.content_type or ""))
             yield Part(key, text.encode(), field.content_type)
         return
-    is_document = field.content_type is not None and media.is_json(field.content_type) and not field.is_file
-    for item in [value] if is_document and value is not None else _items(value):
+    for item in field.values(value):
         count(len(name) + len(field.filename or "") + len(field.content_type or "") + _FIELD_OVERHEAD)
         if field.is_file:
             filename = field.filename or name
@@ -140,11 +145,6 @@ def _parts(name: str, value: Any, field: FormField, taken: set[str], count: Coun
         else:
             content_type = media.JSON if isinstance(item, dict | list) else ""
             yield Part(name, as_text(item).encode(), field.content_type or content_type, field.filename)
-
-
-def _items(value: Any) -> list[Any]:
-    """A form has no way to say null."""
-    return [item for item in (value if isinstance(value, list) else [value]) if item is not None]
 
 
 def _type_of_file(filename: str) -> str:

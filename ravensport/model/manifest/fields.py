@@ -38,7 +38,7 @@ _OWN_MEANING = frozenset({"outputSchema"})
 _VERSION_2_FIELDS: dict[type[ManifestPart], tuple[str, ...]] = {
     Manifest: ("explorer", "response"),
     ToolDefinition: ("destructive", "idempotent", "response"),
-    RequestTemplate: ("encoding", "response"),
+    RequestTemplate: ("encoding", "pathstyles", "cookies", "defaults", "optionalbody", "response"),
 }
 
 

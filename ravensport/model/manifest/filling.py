@@ -7,7 +7,9 @@ from urllib.parse import unquote
 
 from ravensport.model.exchange.encoding import CONTROL_CHARACTER, as_text, escape, escape_path
 from ravensport.model.exchange.request import CallRefused
+from ravensport.model.exchange.styles import Style
 from ravensport.model.manifest.bodies import ILLEGAL_IN_MARKUP, escape_markup
+from ravensport.model.manifest.model import PathStyle
 from ravensport.model.manifest.template import Placeholder, Template
 from ravensport.model.manifest.time_limit import check_filled_size
 from ravensport.model.problems import listing
@@ -26,12 +28,14 @@ class Values:
         self.dropped: dict[str, dict[str, None]] = {}
         self._characters = 0
 
-    def segment(self, template: Template) -> str:
+    def segment(self, template: Template, styles: Mapping[str, PathStyle]) -> str:
         if not template.placeholders:
             return escape_path(template.literal_text)
         if absent := self._absent(template):
             raise CallRefused(f"The argument '{next(iter(absent))}' is required.")
-        segment = template.fill(lambda found: _path_text(found, self.take(found)), escape_path)
+        segment = template.fill(
+            lambda found: _path_text(found, self.take(found), styles.get(found.name)), escape_path
+        )
         # Escaping is not enough: some servers decode %2F before they resolve dot segments.
         if segment == "." or (".." in segment and _PARENT_PART.search(unquote(segment))):
             raise _dot_segment(*(found.name for found in template.placeholders))
@@ -100,8 +104,10 @@ def _plain_text(name: str, value: Any) -> str:
     return as_text(value)
 
 
-def _path_text(placeholder: Placeholder, value: Any) -> str:
+def _path_text(placeholder: Placeholder, value: Any, style: PathStyle | None) -> str:
     name = placeholder.name
+    if style:
+        return Style(style.style, style.explode).segment(style.name or name, value)
     text = _plain_text(name, value)
     if not text:
         raise CallRefused(f"The argument '{name}' goes into a path, so it cannot be empty.")

@@ -46,7 +46,7 @@ class ManifestPart(BaseModel):
 
 
 class StyledValue(ManifestPart):
-    """A list or an object in a query or a header (version 2)."""
+    """A list or an object in a query, a header or a cookie (version 2)."""
 
     model_config = ConfigDict(extra="forbid")
 
@@ -55,6 +55,29 @@ class StyledValue(ManifestPart):
         None, description="form by default; for a header, always simple."
     )
     explode: bool | None = Field(None, description="One parameter for each item. By default, only with form.")
+    allow_reserved: bool = Field(
+        False, description="In a query, leaves characters such as / and : as they are."
+    )
+
+
+class PathStyle(ManifestPart):
+    """A list or an object in a path (version 2)."""
+
+    model_config = ConfigDict(extra="forbid")
+
+    style: Literal["simple", "label", "matrix", "spaceDelimited", "pipeDelimited"] = "simple"
+    explode: bool = False
+    name: str | None = Field(
+        None, description="What matrix writes before a value. The argument's by default."
+    )
+
+
+class OptionalBody(ManifestPart):
+    """The body is sent only if one of its arguments is given (version 2)."""
+
+    model_config = ConfigDict(extra="forbid")
+
+    required: list[str] = Field([], description="The arguments that it needs if it is sent.")
 
 
 class FieldEncoding(ManifestPart):
@@ -64,8 +87,11 @@ class FieldEncoding(ManifestPart):
 
     style: Literal["form", "spaceDelimited", "pipeDelimited", "deepObject"] | None = None
     explode: bool | None = None
+    allow_reserved: bool = False
     filename: str | None = Field(None, description="Of a multipart file. It may hold placeholders.")
-    content_type: str | None = Field(None, description="Of a multipart part.")
+    content_type: str | None = Field(
+        None, description="Of a multipart part. A JSON type sends any field as JSON."
+    )
 
 
 class ResponseRules(ManifestPart):
@@ -118,16 +144,22 @@ class RequestTemplate(ManifestPart):
     description: Description = None
     method: Method = "GET"
     path: str = Field("/", description="Relative to the route's base URL; starts with /.")
+    path_styles: dict[str, PathStyle] = Field({}, description="By the name of an argument (version 2).")
     query: dict[str, Scalar | StyledValue] = Field(
         {}, description="A parameter whose argument is absent is left out."
     )
     headers: dict[str, Scalar | StyledValue] = Field(
         {}, description="A header whose argument is absent is left out."
     )
+    cookies: dict[str, Scalar | StyledValue] = Field(
+        {}, description="A cookie whose argument is absent is left out (version 2)."
+    )
+    defaults: dict[str, Any] = Field({}, description="What stands in for an absent argument (version 2).")
     body_mode: Literal["none", "template", "arguments"] = Field(
         "none", description="template sends `body`; arguments sends every argument not used elsewhere."
     )
     body: Any = Field(None, description="A string that is exactly one placeholder takes its whole value.")
+    optional_body: OptionalBody | None = None
     content_type: str = Field(media.JSON, description="Also decides how the body is encoded.")
     encoding: dict[str, FieldEncoding] = Field({}, description="By the name of a form's field (version 2).")
     response: ResponseRules | None = None

@@ -29,6 +29,12 @@ _OUTSIDE_CLASS = {
 }
 _CLASS_ESCAPES = frozenset(f"\\{letter}" for letter in "dDwWsS")
 
+_SYNTAX = frozenset("^$\\.*+?()[]{}|/")
+_PORTABLE_ESCAPE = re.compile(r"\\(?:[dDwWsSfnrtvxu]|[pP]\{[CLMNPSZ][a-z]?\})")
+_ANCHORS = {r"\A": "^", r"\z": "$", r"\Z": "$", r"\b": r"\b", r"\B": r"\B"}
+# Lookaround, flags and named groups; a possessive repeat; a range without a minimum.
+_UNPORTABLE = re.compile(r"\(\?(?!:)|[*+?}]\+|\\\{,\d")
+
 
 class BadPattern(ValueError):
     pass
@@ -60,6 +66,53 @@ def compile_pattern(pattern: str) -> "regex.Pattern[str]":
         return regex.compile("".join(tokens), cache_pattern=False)
     except (regex.error, ValueError, OverflowError, RecursionError) as error:
         raise BadPattern(getattr(error, "msg", "it is too complex")) from None
+
+
+def portable(pattern: str) -> str:
+    """The same pattern as strict engines accept it too: ECMAScript's Unicode mode, and Rust's."""
+    written: list[str] = []
+    members: list[str] | None = None
+    for token in _TOKEN.findall(pattern):
+        if members is None and token == "[":
+            members = []
+        elif members is None:
+            if token in ("[]", "[^]"):
+                raise BadPattern("it has an empty class")
+            written.append(
+                _ANCHORS.get(token) or (f"\\{token}" if token in "{}]" else _portable_escape(token))
+            )
+        elif token in ("]", "[]", "[^]"):
+            written.append(_portable_class([*members, *token[:-1]]))
+            members = None
+        else:
+            members += [token] if token[0] == "\\" else token
+    outline = "".join(
+        "x" if len(token) > 1 and token[0] != "{" and token != r"\{" else token for token in written
+    )
+    if members is not None or _UNPORTABLE.search(outline):
+        raise BadPattern("it has a kind of group or repeat that some engines lack")
+    return "".join(written)
+
+
+def _portable_escape(token: str) -> str:
+    if token[0] != "\\" or _PORTABLE_ESCAPE.fullmatch(token) or token[1:] in _SYNTAX:
+        return token
+    if token[1:2].isalnum() or len(token) != 2:
+        raise BadPattern(f"some engines lack {token[:20]}")
+    return token[1]
+
+
+def _portable_class(members: list[str]) -> str:
+    def write(before: str, member: str, after: str) -> str:
+        beside_set = any(side in _CLASS_ESCAPES or side[:2] in (r"\p", r"\P") for side in (before, after))
+        if member in ("[", r"\-") or (member == "-" and beside_set):
+            return f"\\{member[-1]}"
+        return _portable_escape(member)
+
+    written = "".join(map(write, ["", *members], members, [*members[1:], ""]))
+    if re.search(r"&&|~~|(?<!\\)--|\\\[:\w+:\Z", written):
+        raise BadPattern("engines read one of its classes in different ways")
+    return f"[{written}]"
 
 
 def _translate(pattern: str) -> list[str]:

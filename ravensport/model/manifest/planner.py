@@ -1,19 +1,19 @@
 """Checked arguments into a request."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass
 from typing import Any
 
 from ravensport.model.documents.jsonc import WrittenFloat
 from ravensport.model.exchange import media
 from ravensport.model.exchange.bodies import Body, JsonBody, RawBody, is_form
-from ravensport.model.exchange.encoding import escape
+from ravensport.model.exchange.encoding import escape, escape_cookie
 from ravensport.model.exchange.request import SAFE_METHODS, CallRefused, Plan, Request
 from ravensport.model.exchange.styles import Style
 from ravensport.model.manifest.bodies import FormField, decode_base64, encode_form, styled_pairs
 from ravensport.model.manifest.filling import ABSENT, Values, header_text, markup_text
 from ravensport.model.manifest.model import FieldEncoding, RequestTemplate, StyledValue
-from ravensport.model.manifest.template import Template
+from ravensport.model.manifest.template import Template, walk
 from ravensport.model.problems import listing
 
 
@@ -28,9 +28,7 @@ class _Parameter:
         if isinstance(written, str):
             return cls(name, Template.parse(written), None)
         value = Template.parse(written.value)
-        return cls(
-            name, value, _style(written.style or default_style, written.explode) if value.whole else None
-        )
+        return cls(name, value, _style(written, default_style) if value.whole else None)
 
 
 class Planner:
@@ -43,8 +41,8 @@ class Planner:
         self._selector = selector
         self._segments = [Template.parse(segment) for segment in template.path.split("/")]
         self._query = [_Parameter.parse(name, value, "form") for name, value in template.query.items()]
-        self._query_names = {name.lower() for name in template.query}
         self._headers = [_Parameter.parse(name, value, "simple") for name, value in template.headers.items()]
+        self._cookies = [_Parameter.parse(name, value, "form") for name, value in template.cookies.items()]
         self._body = _parse_strings(template.body, is_form(template.content_type))
         self._files = files
         self._encoding = dict.fromkeys(files, FieldEncoding.model_construct()) | template.encoding
@@ -53,31 +51,40 @@ class Planner:
             for name, field in template.encoding.items()
             if field.filename
         }
-        parameters = (parameter.value for parameter in (*self._query, *self._headers))
+        parameters = (parameter.value for parameter in (*self._query, *self._headers, *self._cookies))
         texts = (*self._segments, *parameters, *self._filenames.values())
         self.outside_body = {selector, *(found.name for text in texts for found in text.placeholders)}
 
     def plan(self, arguments: Mapping[str, Any]) -> Plan:
-        values = Values(arguments)
+        values = Values(self._with_defaults(arguments) if self.template.defaults else arguments)
         request = Request(
             self.template.method,
-            "/".join([values.segment(segment) for segment in self._segments]),
-            tuple(self._plan_query(values)),
+            "/".join([values.segment(segment, self.template.path_styles) for segment in self._segments]),
+            tuple(_pairs(self._query, values, escape)),
             tuple(self._plan_headers(values)),
-            self._plan_body(values),
+            self._plan_body(values) if self._has_body(arguments, values) else None,
         )
         return Plan(request, self.template.path, self._account_for_dropped(values))
 
-    def _plan_query(self, values: Values) -> Iterator[tuple[str, str]]:
-        for parameter in self._query:
-            name = parameter.name
-            if parameter.style is None:
-                if (text := values.text(parameter.value)) is not None:
-                    yield escape(name), escape(text)
-            elif (value := values.json(parameter.value, carries_null=False)) is not ABSENT:
-                yield from styled_pairs(
-                    parameter.style, name, value, self._query_names, values.count, escaped=True
-                )
+    def _with_defaults(self, arguments: Mapping[str, Any]) -> dict[str, Any]:
+        """Only a body can carry null."""
+        return dict(arguments) | {
+            name: value
+            for name, value in self.template.defaults.items()
+            if name not in arguments or (arguments[name] is None and name in self.outside_body)
+        }
+
+    def _has_body(self, given: Mapping[str, Any], values: Values) -> bool:
+        if self.template.optional_body is None:
+            return self.template.body_mode != "none"
+        own = given.keys() - self.outside_body
+        if self.template.body_mode != "arguments":
+            texts = (text for _, text in walk(self._body) if isinstance(text, Template))
+            own &= {found.name for text in texts for found in text.placeholders}
+        missing = [name for name in self.template.optional_body.required if name not in values.arguments]
+        if own and missing:
+            raise CallRefused(f"With {listing(sorted(own))}, also give {listing(missing)}.")
+        return bool(own)
 
     def _plan_headers(self, values: Values) -> Iterator[tuple[str, str]]:
         for parameter in self._headers:
@@ -88,11 +95,11 @@ class Planner:
                 argument = parameter.value.placeholders[0].name
                 if (text := parameter.style.header(argument, value)) is not None:
                     yield parameter.name, header_text(argument, text)
+        if self._cookies and (cookies := list(_pairs(self._cookies, values, escape_cookie))):
+            yield "Cookie", "; ".join(f"{name}={text}" for name, text in cookies)
 
     def _plan_body(self, values: Values) -> Body | None:
         content_type = self.template.content_type
-        if self.template.body_mode == "none":
-            return None
         if self.template.body_mode == "arguments":
             value = {name: item for name, item in values.arguments.items() if name not in self.outside_body}
         elif isinstance(self._body, Template) and not (media.is_json(content_type) or is_form(content_type)):
@@ -119,8 +126,8 @@ class Planner:
             )
         fields = {
             name: FormField(
-                _style(field.style or "form", field.explode)
-                if field.style or field.explode is not None
+                _style(field, "form")
+                if field.style or field.explode is not None or field.allow_reserved
                 else None,
                 name in self._files,
                 values.text(self._filenames[name], header_text) if name in self._filenames else None,
@@ -145,8 +152,22 @@ class Planner:
         return tuple(notes)
 
 
-def _style(name: str, explode: bool | None) -> Style:
-    return Style(name, name == "form" if explode is None else explode)
+def _pairs(
+    parameters: list[_Parameter], values: Values, write: Callable[[str], str]
+) -> Iterator[tuple[str, str]]:
+    """Those of a query, or cookies."""
+    for parameter in parameters:
+        if parameter.style is None:
+            if (text := values.text(parameter.value)) is not None:
+                yield write(parameter.name), write(text)
+        elif (value := values.json(parameter.value, carries_null=False)) is not ABSENT:
+            taken = {other.name.lower() for other in parameters} if isinstance(value, dict) else set()
+            yield from styled_pairs(parameter.style, parameter.name, value, taken, values.count, escaped=True)
+
+
+def _style(written: StyledValue | FieldEncoding, default: str) -> Style:
+    name = written.style or default
+    return Style(name, name == "form" if written.explode is None else written.explode, written.allow_reserved)
 
 
 def _parse_strings(value: Any, is_form_root: bool) -> Any:

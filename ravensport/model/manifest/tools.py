@@ -1,5 +1,6 @@
 """A manifest's tools, ready to be listed and called."""
 
+from collections import Counter
 from functools import cache, cached_property
 from typing import Any
 
@@ -9,11 +10,13 @@ from ravensport.model.exchange.danger import Danger, folded
 from ravensport.model.exchange.encoding import as_json, as_text
 from ravensport.model.exchange.prefix import path_of, prefix_advice
 from ravensport.model.exchange.request import CallRefused, Plan
+from ravensport.model.exchange.slots import Slot
 from ravensport.model.manifest.arguments import ArgumentChecker
 from ravensport.model.manifest.bodies import file_fields
 from ravensport.model.manifest.model import RESULT_FIELDS, Manifest, ResponseRules, ToolDefinition
 from ravensport.model.manifest.planner import Planner
 from ravensport.model.manifest.schemas import NO_ARGUMENTS, InputSchema, Schema, mirrored_arguments
+from ravensport.model.manifest.template import Template, walk
 from ravensport.model.manifest.time_limit import need_time_for, within_limits
 from ravensport.model.problems import listing
 from ravensport.model.results.shaping import FIELDS_SCHEMA, READER, Shaping
@@ -29,6 +32,7 @@ class ManifestTool(Tool[Host]):
         self._manifest = manifest
         self.tool = tool
         self.name = tool.name
+        self._checkers: dict[frozenset[str], ArgumentChecker] = {}
         default = manifest.response if manifest else None
         self._responses = {
             variant: ResponseRules.of(default, tool.response, request.response)
@@ -62,9 +66,28 @@ class ManifestTool(Tool[Host]):
         need_time_for(_COMPILE_COST * len(as_json(self.tool.input_schema)))
         return InputSchema(self.tool.input_schema)
 
+    def _checker(self, supplied: frozenset[str]) -> ArgumentChecker:
+        if (checker := self._checkers.get(supplied)) is None:
+            schema, written = self._schema, self.tool.input_schema or {}
+            if supplied:
+                required = [name for name in written.get("required", ()) if name not in supplied]
+                schema = InputSchema(written | {"required": required})
+            checker = self._checkers[supplied] = ArgumentChecker(schema)
+        return checker
+
     @cached_property
-    def _checker(self) -> ArgumentChecker:
-        return ArgumentChecker(self._schema)
+    def _header_arguments(self) -> dict[Slot, str]:
+        """Those that fill one header and nothing else, so that a route which fixes it stands in for them."""
+        request = self.tool.request
+        if not (request and any("{" in str(value) for value in request.headers.values())):
+            return {}
+        texts = (text for _, text in walk(request.model_dump(warnings=False)) if isinstance(text, str))
+        uses = Counter(found.name for text in texts for found in Template.parse(text).placeholders)
+        return {
+            Slot("header", header.lower()): name
+            for header, value in request.headers.items()
+            if isinstance(value, str) and (name := Template.parse(value).whole) and uses[name] == 1
+        }
 
     @cached_property
     def _shapings(self) -> dict[str | None, Shaping]:
@@ -104,18 +127,21 @@ class ManifestTool(Tool[Host]):
             wanted = {RESULT_FIELDS: arguments.pop(RESULT_FIELDS)}
             checked = await within_limits(lambda: _fields_checker().check(wanted, keeps_strays=False))
             fields = checked.get(RESULT_FIELDS)
-        plan, selector = await within_limits(lambda: self.plan(arguments)), self.tool.variant_by
+        fixed = host.target.filled_slots if self._header_arguments else ()
+        supplied = frozenset(name for slot, name in self._header_arguments.items() if slot in fixed)
+        plan = await within_limits(lambda: self.plan(arguments, supplied))
+        selector = self.tool.variant_by
         shaping = self._shapings[as_text(arguments[selector]) if selector else None].selecting(fields)
         if self._manifest and self._manifest.base_path:
             advice = prefix_advice(host.target.root, (path_of(self._manifest.base_path),))
             plan = replace(plan, if_not_found=advice)
         return Outgoing(plan, host.target, self.is_read_only, self._destroys(plan), shaping)
 
-    def plan(self, arguments: dict[str, Any]) -> Plan:
-        """Check the arguments and build the request, or raise `CallRefused`."""
+    def plan(self, arguments: dict[str, Any], supplied: frozenset[str] = frozenset()) -> Plan:
+        """Check the arguments and build the request, or raise `CallRefused`. None needs the `supplied`."""
         need_time_for(self._template_size)
         try:
-            arguments = self._checker.check(arguments, keeps_strays=self._sends_strays)
+            arguments = self._checker(supplied).check(arguments, keeps_strays=self._sends_strays)
         except RecursionError:
             raise CallRefused("The arguments nest too deeply for this tool's schema. Flatten them.") from None
         selector = self.tool.variant_by

@@ -3,8 +3,8 @@
 import msgspec
 from msgspec import Struct
 
+from ravensport.model.documents.exact_json import NOT_JSON, parse, write
 from ravensport.model.exchange.request import CallRefused
-from ravensport.model.results.exact_json import NOT_JSON, parse, write
 from ravensport.model.results.parts import Pager, Part
 from ravensport.model.results.query import evaluate
 from ravensport.model.results.result import Result

@@ -7,8 +7,8 @@ from itertools import islice
 import msgspec
 from msgspec import Raw
 
+from ravensport.model.documents.exact_json import write
 from ravensport.model.problems import shorten
-from ravensport.model.results.exact_json import write
 
 # msgspec refuses half a surrogate pair, so its escape is hidden behind a byte that UTF-8 never has.
 _SURROGATE = re.compile(rb"\\ud(?=[89a-f])")

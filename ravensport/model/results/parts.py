@@ -8,8 +8,8 @@ from typing import Any
 
 from msgspec import Struct
 
+from ravensport.model.documents.exact_json import write
 from ravensport.model.exchange.request import CallRefused
-from ravensport.model.results.exact_json import write
 from ravensport.model.results.result import Result
 from ravensport.model.results.sequences import Sequence
 from ravensport.model.results.shaping import MAX_WHOLE_BYTES

@@ -10,12 +10,12 @@ from typing import Any
 from msgspec import Struct
 from msgspec.structs import replace
 
+from ravensport.model.documents.exact_json import NOT_JSON, compact, parse, write
 from ravensport.model.exchange import media
 from ravensport.model.exchange.answer import MAX_BODY_BYTES, Answer
 from ravensport.model.exchange.request import CallRefused, Plan
 from ravensport.model.problems import shorten
 from ravensport.model.results.decoding import binary_of, file_within, text_of
-from ravensport.model.results.exact_json import NOT_JSON, compact, parse, write
 from ravensport.model.results.kept import Kept
 from ravensport.model.results.layout import Shown
 from ravensport.model.results.parts import Pager, Part

@@ -8,9 +8,9 @@ from jmespath.exceptions import JMESPathError, JMESPathTypeError
 from jmespath.functions import Functions
 from jmespath.visitor import TreeInterpreter
 
+from ravensport.model.documents.exact_json import write
 from ravensport.model.exchange.request import CallRefused
 from ravensport.model.problems import did_you_mean, shorten
-from ravensport.model.results.exact_json import write
 
 MAX_QUERY_SECONDS = 2
 

@@ -9,7 +9,7 @@ from typing import Protocol
 
 from msgspec import Raw
 
-from ravensport.model.results.exact_json import write
+from ravensport.model.documents.exact_json import write
 from ravensport.model.results.outline import Inside, opened, outline, step_to, text_of, unread
 
 _LINE = re.compile(r"[^\n]*+\n|[^\n]++")

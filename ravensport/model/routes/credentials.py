@@ -188,7 +188,9 @@ class Cookie(_WithSecret):
         return Slot("cookie", self.name.lower())
 
     def sign(self, request: Request, secret: str) -> Request:
-        others = [value for name, value in request.headers if name.lower() == "cookie"]
+        sent = (value for name, value in request.headers if name.lower() == "cookie")
+        pairs = (pair for value in sent for pair in value.split("; "))
+        others = [pair for pair in pairs if pair.partition("=")[0].lower() != self.name.lower()]
         return request.with_header("Cookie", "; ".join([*others, f"{self.name}={secret}"]))
 
     def secrets(self) -> list[Secret]:

@@ -11,6 +11,7 @@ from yarl import URL
 from ravensport.model.exchange.graphql import aimed_below
 from ravensport.model.exchange.redaction import REDACTED, Redactor, Secret
 from ravensport.model.exchange.request import Request
+from ravensport.model.exchange.slots import Slot
 from ravensport.model.routes.credentials import Bearer, Credential, TokenCredential
 
 
@@ -45,6 +46,12 @@ class Target:
     @cached_property
     def needs_token(self) -> bool:
         return any(isinstance(credential, TokenCredential) for credential in self.credentials)
+
+    @cached_property
+    def filled_slots(self) -> frozenset[Slot]:
+        """Those that it fills on every request."""
+        always = (credential.slot for credential in self.credentials if credential.scheme is None)
+        return frozenset((*always, *(Slot("header", name.lower()) for name in self.headers)))
 
     def sign(self, request: Request, *, masked: bool = False) -> Request:
         """The request as it goes out. What the target sets replaces whatever the request had there."""

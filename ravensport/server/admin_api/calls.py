@@ -5,11 +5,11 @@ from typing import Any, get_args
 
 from msgspec.structs import asdict
 from pydantic import BaseModel, Field
-from pydantic_core import from_json
 from starlette.exceptions import HTTPException
 from starlette.responses import Response
 
 from ravensport.gateway.calls.approvals import Preview
+from ravensport.model.documents import exact_json
 from ravensport.model.documents.jsonc import MAX_DEPTH
 from ravensport.model.documents.text import decode
 from ravensport.server.admin_api.operation import FLAG, TEXT, AdminRequest, Operations, answer
@@ -80,7 +80,7 @@ async def list_calls(request: AdminRequest) -> Response:
 
 def _arguments(text: str) -> dict[str, Any]:
     try:
-        arguments = from_json(text.strip() or "{}", allow_inf_nan=False)
+        arguments = exact_json.read(text.strip() or "{}")
     except ValueError:
         arguments = None
     if not isinstance(arguments, dict):

@@ -4,9 +4,9 @@ import time
 from dataclasses import dataclass
 from typing import Any, Literal
 
-from pydantic_core import from_json
 from starlette.responses import Response
 
+from ravensport.model.documents import exact_json
 from ravensport.model.exchange.encoding import as_json, as_text
 from ravensport.model.manifest.schemas import InputSchema, Schema
 from ravensport.model.problems import Refused, shorten
@@ -110,6 +110,6 @@ def _value(text: str, field: ArgumentField) -> Any:
 def _parsed(text: str) -> Any:
     """`...` if it is not JSON."""
     try:
-        return from_json(text, allow_inf_nan=False)
+        return exact_json.read(text)
     except ValueError:
         return ...

@@ -14,6 +14,7 @@ from typing import Any, Literal, TypeVar
 import msgspec
 from msgspec import Struct, field
 
+from ravensport.model.documents import exact_json
 from ravensport.model.documents.jsonc import MAX_DEPTH
 from ravensport.model.exchange.encoding import as_text
 from ravensport.server.http.requests import REPEATED, HeaderMap
@@ -37,7 +38,6 @@ _CAPABILITIES = "io.modelcontextprotocol/clientCapabilities"
 _NAMED_BY = {"tools/call": "name", "prompts/get": "name", "resources/read": "uri"}
 _BASE64 = re.compile(rb"=\?base64\?(.*)\?=")
 
-_decode = msgspec.json.Decoder(float_hook=float).decode
 _encode = msgspec.json.Encoder().encode
 
 
@@ -85,7 +85,7 @@ def accepts_json(accept: bytes) -> bool:
 
 def parse(body: bytes) -> Any:
     try:
-        return _decode(body)
+        return exact_json.decode(body)
     except ValueError:
         raise RpcError(PARSE_ERROR, "This is not valid JSON in UTF-8.", status=400) from None
     except RecursionError:
@@ -136,8 +136,8 @@ def check_mirrored(mirrored: Mapping[str, tuple[str, ...]], arguments: Any, head
         for step in path:
             value = value.get(step) if isinstance(value, dict) else None
         text = _header_text(headers, f"mcp-param-{name.lower()}".encode())
-        if text and type(value) in (int, float):
-            text, value = re.sub(r"\.0+\Z", "", text), as_text(value).removesuffix(".0")
+        if text and (type(value) is int or isinstance(value, float)):
+            text, value = (re.sub(r"\.0+\Z", "", number) for number in (text, as_text(value)))
         if text != (None if isinstance(value, dict | list | None) else as_text(value)):
             raise _mismatch(f"Mcp-Param-{name}", f"the argument '{'.'.join(path)}'")
 

@@ -19,6 +19,7 @@ from ravensport.specs.convert.schemas import TooDetailed
 from ravensport.specs.convert.tools import TOOL_INDENT, DraftTool, write_json
 from ravensport.specs.openapi.effects import only_reads
 from ravensport.specs.openapi.model import Omission, SpecOperation
+from ravensport.specs.openapi.servers import path_below
 from ravensport.specs.openapi.spec import Spec
 from ravensport.specs.prose import cut_at_word, one_line
 
@@ -114,21 +115,19 @@ def _base_url(operations: list[SpecOperation]) -> str:
     uses = Counter(operation.servers[0] if operation.servers else "" for operation in operations)
 
     def reach(base: str) -> int:
-        return sum(count for url, count in uses.items() if f"{url}/".startswith(f"{base}/"))
+        return sum(count for url, count in uses.items() if path_below((url,), base) is not None)
 
     return max((url for url, _ in uses.most_common(20)), key=reach, default="")
 
 
 def _add_tool(draft: ManifestDraft, operation: SpecOperation, name: str) -> None:
     servers = operation.servers or ("",)
-    below = (url for url in servers if f"{url}/".startswith(f"{draft.base_url}/"))
-    server = draft.base_url if draft.base_url in servers else next(below, None)
     try:
-        if server is None:
+        if (prefix := path_below(servers, draft.base_url)) is None:
             raise Unsupported(
                 f"it is served from {servers[0]}, so it needs a route and a manifest of its own"
             )
-        mapping = map_operation(draft.spec, operation, prefix=server.removeprefix(draft.base_url))
+        mapping = map_operation(draft.spec, operation, prefix=prefix)
         tool = DraftTool(draft.spec, operation, name, mapping)
         _check_alone(tool)
         draft.tools.append(tool)

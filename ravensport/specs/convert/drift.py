@@ -2,7 +2,7 @@
 
 import re
 from collections import Counter
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from difflib import get_close_matches
 from itertools import islice, product
@@ -10,21 +10,27 @@ from typing import NamedTuple
 from urllib.parse import unquote
 
 from ravensport.model.exchange import media, paths, slots
+from ravensport.model.exchange.bodies import is_form
 from ravensport.model.exchange.encoding import as_text
-from ravensport.model.exchange.request import SAFE_METHODS
 from ravensport.model.manifest.model import Manifest, RequestTemplate, StyledValue, ToolDefinition
 from ravensport.model.manifest.planner import Planner
 from ravensport.model.manifest.schemas import InputSchema
 from ravensport.model.manifest.template import Template
 from ravensport.model.problems import Location, Report, did_you_mean, listing, shorten
-from ravensport.specs.openapi.inputs import SentBody, is_credential
+from ravensport.specs.openapi.inputs import (
+    SentBody,
+    body_of,
+    is_api_key,
+    is_credential,
+    is_gateways_header,
+    without_slots,
+)
 from ravensport.specs.openapi.model import RequestBody, SpecOperation, SpecParameter
 from ravensport.specs.openapi.path_table import PathTable
 from ravensport.specs.openapi.spec import Spec
 from ravensport.specs.sources.graphql_calls import DocumentCheck
 
-_GENERAL_HEADER = re.compile(r"accept(-.*)?|user-agent|cache-control|if-.*|range|prefer")
-_ALWAYS_SENT = ("accept", "accept-encoding", "user-agent")
+_GENERAL_HEADER = re.compile(r"accept(-.*)?|user-agent|cache-control|if-.*|range|prefer|content-type")
 _MAX_CHOICES = 32
 
 _ANY = "\x00"
@@ -83,8 +89,9 @@ class _ToolRequest:
 
 
 class DriftCheck:
-    def __init__(self, spec: Spec, base_url: str = "") -> None:
+    def __init__(self, spec: Spec, base_url: str = "", route_headers: Iterable[str] = ()) -> None:
         """Without the route's base URL, it is taken to be the spec's own server."""
+        self._filled = {slots.Slot("header", name.lower()) for name in route_headers}
         self._spec = spec
         self._reachable = _ReachableOperations(spec, base_url)
         self._documents = DocumentCheck(spec)
@@ -114,7 +121,9 @@ class DriftCheck:
             # Literal text wins over a placeholder. Where operations share a path, the best fit is meant.
             most = max(map(_literal_length, candidates))
             checks = (
-                _OperationCheck(self._spec, op, call) for op in candidates if _literal_length(op) == most
+                _OperationCheck(self._spec, without_slots(op, self._filled), call)
+                for op in candidates
+                if _literal_length(op) == most
             )
             return min((list(check.findings()) for check in checks), key=_gravity)
         if flaw := self._reachable.why_unknown(method, path):
@@ -140,9 +149,10 @@ class _OperationCheck:
             message = f"{key} is deprecated. Look for its successor."
             yield _Finding("deprecated", ("path",), message, is_error=False)
         yield from self._query(request.query)
-        yield from self._headers(request.headers)
+        yield from self._by_name("header", request.headers)
+        yield from self._by_name("cookie", request.cookies)
         if request.body_mode == "none":
-            if body and body.required and request.method not in SAFE_METHODS:
+            if body and body.required and body_of(self.spec, self.operation):
                 yield self._missing("bodyMode", "a body")
         elif body:
             yield from self._body(body)
@@ -183,20 +193,30 @@ class _OperationCheck:
         is_spread = parameter.style == "form" and parameter.explode and not parameter.content_type
         return list(shape.properties) if is_spread and shape.is_a("object") else None
 
-    def _headers(self, headers: Mapping[str, object]) -> Iterator[_Finding]:
-        declared = {
-            found.name.lower(): found for found in self.operation.parameters if found.place == "header"
-        }
-        for name in headers:
-            if name.lower() not in declared and not _GENERAL_HEADER.fullmatch(name.lower()):
-                # APIs often take headers that their spec doesn't list.
+    def _by_name(self, place: str, sent: Mapping[str, object]) -> Iterator[_Finding]:
+        """Headers or cookies."""
+        fold, field = str.lower if place == "header" else str, f"{place}s"
+        declared = {fold(found.name): found for found in self.operation.parameters if found.place == place}
+        for name in sent:
+            if fold(name) not in declared and not _GENERAL_HEADER.fullmatch(name.lower()):
+                # APIs often take some that their spec doesn't list.
                 names = [found.name for found in declared.values()]
-                yield self._unknown(("headers", name), "header", name, names)._replace(is_error=False)
-        given = {*_ALWAYS_SENT, *map(str.lower, headers)}
+                yield self._unknown((field, name), place, name, names)._replace(is_error=False)
+        given = set(map(fold, sent))
         for name, found in declared.items():
-            is_given = name in given or slots.is_transport_header(name) or is_credential(self.spec, found)
-            if found.required and not is_given:
-                yield self._missing("headers", f"the header '{found.name}'")
+            if found.required and name not in given and not self._is_supplied(found):
+                cure = " If the route sends it, name it with --route-header." if place == "header" else ""
+                yield self._missing(field, f"the {place} '{found.name}'", cure)
+
+    def _is_supplied(self, parameter: SpecParameter) -> bool:
+        """Whether the route or the gateway sends it."""
+        header = parameter.name.lower() if parameter.place == "header" else ""
+        if header == "content-type":
+            return self.call.request.body_mode != "none"
+        if header == "accept":
+            shape = self.spec.shapes.of(parameter.schema)
+            return not (shape.enum or shape.has_default)
+        return header == "user-agent" or is_gateways_header(header) or is_credential(self.spec, parameter)
 
     def _body(self, body: RequestBody) -> Iterator[_Finding]:
         request = self.call.request
@@ -210,8 +230,9 @@ class _OperationCheck:
         # A form may spell out the members of a field, as metadata[key].
         given = {form for name in fields for form in (name, name.partition("[")[0])}
         api_keys = {scheme.parameter.lower() for scheme in self.spec.security_schemes.values()}
-        for name in self.spec.shapes.writable(shape):
+        for name, schema in self.spec.shapes.writable(shape).items():
             is_given = name in given or slots.names_a_credential(name) or name.lower() in api_keys
+            is_given |= is_form(request.content_type) and is_api_key(self.spec, name, schema)
             if name in shape.required and not is_given:
                 yield self._missing("body" if is_template else "bodyMode", f"the body field '{name}'")
         # Variants share one schema, so an argument there may be meant for another of them.
@@ -226,8 +247,8 @@ class _OperationCheck:
         message = f"{self.operation.key} has no {kind} '{shorten(name)}'.{hint}"
         return _Finding("unknown-parameter", where, message)
 
-    def _missing(self, field: str, what: str) -> _Finding:
-        message = f"{self.operation.key} requires {what}, which this call never sends. Add it."
+    def _missing(self, field: str, what: str, cure: str = "") -> _Finding:
+        message = f"{self.operation.key} requires {what}, which this call never sends. Add it.{cure}"
         return _Finding("missing-parameter", (field,), message)
 
 

@@ -6,12 +6,13 @@ from dataclasses import dataclass
 from typing import Any
 
 from ravensport.model.exchange.slots import find_tokens, mask_tokens
-from ravensport.model.manifest.patterns import BadPattern, compile_pattern
+from ravensport.model.manifest.patterns import BadPattern, compile_pattern, portable
 from ravensport.model.manifest.schemas import Schema, type_of
 from ravensport.model.problems import listing
 from ravensport.specs.convert.names import PORTABLE_NAME
+from ravensport.specs.openapi.inputs import examples_of
 from ravensport.specs.openapi.shapes import Shape, Shapes
-from ravensport.specs.prose import cut_at_word
+from ravensport.specs.prose import cut_at_word, quoted
 
 _MAX_NODES = 3000
 _MAX_LITERAL = 200
@@ -41,6 +42,8 @@ class ToolDetail:
     choices: int
     fields: int = 0
     """The most characters in a description's list of the answer's fields."""
+    needed: int = 60
+    """The most required fields that are kept below `depth`, since no call works without them."""
 
 
 # From whole to least. A draft that is too large moves its largest tools down this list.
@@ -66,6 +69,7 @@ class SchemaWriter:
         self._shapes = shapes
         self._detail = detail
         self._nodes_left = _MAX_NODES
+        self._needed_left = detail.needed
         self.notes: dict[str, None] = {}
         self.is_trimmed = False
 
@@ -99,6 +103,8 @@ class SchemaWriter:
             sentences.append(f"Has the same form as the {shape.name or 'value'} around it.")
         else:
             schema = self._structure(shape, (*within, shape.origin), depth, sentences)
+        if limit and not within and (examples := examples_of(shape)):
+            sentences.append(f"Example: {', '.join(map(quoted, examples))}.")
         if shape.nullable and self._carries_null and schema:
             schema = {
                 "anyOf": [*(schema["anyOf"] if list(schema) == ["anyOf"] else [schema]), {"type": "null"}]
@@ -155,6 +161,7 @@ class SchemaWriter:
         elif kind == "object" and depth > 0:
             schema |= self._members(shape, within, depth - 1, sentences)
         elif kind == "object" and shape.properties:
+            schema |= self._needed(shape, within)
             self.is_trimmed = True
             schema.pop("minProperties", None)
             if self._detail.prose:
@@ -179,6 +186,17 @@ class SchemaWriter:
         elif shape.additional is False and len(listed) == len(shape.properties):
             schema["additionalProperties"] = False
         return schema
+
+    def _needed(self, shape: Shape, within: tuple[int, ...]) -> Schema:
+        members = self._shapes.writable(shape)
+        names = [name for name in shape.required if name in members and PORTABLE_NAME.fullmatch(name)]
+        if not names or len(names) > self._needed_left or len(within) > _MAX_LEVELS // 2:
+            return {}
+        self._needed_left -= len(names)
+        return {
+            "properties": {name: self._write(members[name], within, 0) for name in names},
+            "required": names,
+        }
 
     def _in_words(self, name: str, node: Any, owner: Shape) -> str:
         facts = [
@@ -209,6 +227,11 @@ class SchemaWriter:
         if re.fullmatch(r"/.+/[gimsu]*", pattern) and re.search(r"^/\^|\$/[gimsu]*$", pattern):
             note = "a pattern is not checked, because it is written between slashes and would match nothing"
             self.notes[note] = None
+            return {}
+        try:
+            compile_pattern(pattern := portable(pattern))
+        except BadPattern as error:
+            self.notes[f"a pattern is not checked, because clients would reject it ({error})"] = None
             return {}
         return {"pattern": pattern}
 

@@ -7,17 +7,20 @@ from typing import Any
 
 from ravensport.model.exchange.graphql import url_of
 from ravensport.model.exchange.request import CallRefused
+from ravensport.model.exchange.slots import Slot
 from ravensport.model.manifest.model import Skill
 from ravensport.model.problems import did_you_mean, listing, shorten
 from ravensport.specs.explorer.auth import Keyring
 from ravensport.specs.explorer.index import SpecIndex
+from ravensport.specs.explorer.requests import server_prefix
 from ravensport.specs.explorer.search.index import Hit
 from ravensport.specs.explorer.tools import ExplorerOptions
 from ravensport.specs.explorer.views.endpoint import render_endpoint
 from ravensport.specs.explorer.views.schema import render_schema
 from ravensport.specs.explorer.views.typescript import render_types
-from ravensport.specs.openapi.inputs import is_argument
+from ravensport.specs.openapi.inputs import without_slots
 from ravensport.specs.openapi.model import SpecOperation
+from ravensport.specs.openapi.presets import asked_for
 from ravensport.specs.prose import cut_at_word, one_line
 
 _MAX_NAMES_IN_LINE = 12
@@ -63,7 +66,12 @@ def search(index: SpecIndex, options: ExplorerOptions, arguments: dict[str, Any]
 
 
 def endpoint(
-    index: SpecIndex, options: ExplorerOptions, arguments: dict[str, Any], root: str, keyring: Keyring
+    index: SpecIndex,
+    options: ExplorerOptions,
+    arguments: dict[str, Any],
+    root: str,
+    keyring: Keyring,
+    filled: frozenset[Slot],
 ) -> str:
     operation = index.endpoints.find(arguments["endpoint"], root=root).operation
     if reason := options.danger.of(operation):
@@ -74,8 +82,12 @@ def endpoint(
         danger += "; this server only reads, so it cannot be called"
     return render_endpoint(
         index.spec,
-        operation,
-        url=url_of(root, operation.path, is_graphql=bool(operation.graphql)),
+        without_slots(operation, filled),
+        url=url_of(
+            root,
+            (server_prefix(index.spec, operation, root) or "") + operation.path,
+            is_graphql=bool(operation.graphql),
+        ),
         danger=danger,
         auth=keyring.describe(operation),
         **_detail(options, arguments),
@@ -87,10 +99,12 @@ def schema(index: SpecIndex, options: ExplorerOptions, arguments: dict[str, Any]
     return render_schema(index.spec, name, path=path, **_detail(options, arguments))
 
 
-def types(index: SpecIndex, options: ExplorerOptions, arguments: dict[str, Any], root: str) -> str:
+def types(
+    index: SpecIndex, options: ExplorerOptions, arguments: dict[str, Any], root: str, filled: frozenset[Slot]
+) -> str:
     return render_types(
         index.spec,
-        index.endpoints.find(arguments["endpoint"], root=root).operation,
+        without_slots(index.endpoints.find(arguments["endpoint"], root=root).operation, filled),
         include=arguments.get("include") or ("request", "response", "params"),
         name_prefix=arguments.get("name_prefix", ""),
         docs=arguments.get("docs", True),
@@ -179,8 +193,8 @@ def _parameters(index: SpecIndex, operation: SpecOperation, *, names_optional: b
     """Not those of the path, which the line has already."""
     places: dict[str, list[str]] = {}
     unnamed = 0
-    for found in sorted(operation.parameters, key=lambda found: not found.required):
-        if found.place == "path" or not is_argument(index.spec, found):
+    for found in sorted(asked_for(index.spec, operation), key=lambda found: not found.required):
+        if found.place == "path":
             continue
         if found.required or names_optional:
             places.setdefault(found.place, []).append(found.name if found.required else f"{found.name}?")

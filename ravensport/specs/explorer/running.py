@@ -28,6 +28,7 @@ from ravensport.specs.explorer.answers import Envelope, ids_in
 from ravensport.specs.explorer.auth import Keyring
 from ravensport.specs.explorer.endpoints import NamedOperation, WrongMethod
 from ravensport.specs.explorer.index import FencedIndex, SpecIndex
+from ravensport.specs.explorer.requests import below, server_prefix
 from ravensport.specs.explorer.tools import ExplorerHost, ExplorerTool
 from ravensport.specs.openapi.model import SpecOperation
 from ravensport.specs.openapi.outputs import headers_to_show
@@ -72,6 +73,7 @@ class _Exploration:
         with suppress(CallRefused):
             self.target = self.host.target
         self.root = self.target.root if self.target else ""
+        self.filled = self.target.filled_slots if self.target else frozenset()
         self.redactor = self.target.redactor if self.target else Redactor()
 
     async def read(self, status: SpecStatus) -> str:
@@ -80,11 +82,13 @@ class _Exploration:
             case "api_search":
                 return browsing.search(*given)
             case "api_endpoint":
-                return await asyncio.to_thread(browsing.endpoint, *given, self.root, await self._keyring())
+                return await asyncio.to_thread(
+                    browsing.endpoint, *given, self.root, await self._keyring(), self.filled
+                )
             case "api_schema":
                 return await asyncio.to_thread(browsing.schema, *given)
             case "api_types":
-                return await asyncio.to_thread(browsing.types, *given, self.root)
+                return await asyncio.to_thread(browsing.types, *given, self.root, self.filled)
             case "api_credentials":
                 return as_json(self._credential_status(await self._change_credentials()))
         return as_json(self._info(status, await self._keyring()))
@@ -94,7 +98,9 @@ class _Exploration:
         is_get = self.tool.name == "api_get"
         named = await within_limits(partial(self._find, "GET" if is_get else arguments.get("method")))
         operation = named.operation
-        plan = await within_limits(lambda: index.callable(operation).plan(named, arguments))
+        plan = await within_limits(
+            lambda: index.callable(operation).plan(named, arguments, target.filled_slots)
+        )
         await self._keep_within_fence(operation, plan.request)
         danger = options.danger.of_call(operation, plan.request, index.endpoints)
         if danger and not arguments.get("confirm_danger"):
@@ -114,7 +120,9 @@ class _Exploration:
         schemes = list(dict.fromkeys(name for names in operation.security for name in names))
         chosen = keyring.choose(operation, arguments.get("as") or "auto", self._how_to_supply(schemes))
         notes = plan.notes
-        if operation.servers != index.spec.servers and not self.root.startswith(operation.servers):
+        if prefix := server_prefix(index.spec, operation, self.root):
+            plan = below(prefix, plan)
+        elif prefix is None:
             notes += (f"The spec serves this from {operation.servers[0]}, but calls only go to {self.root}.",)
         headers = (*options.shaping.headers, *headers_to_show(index.spec, operation))
         shaping = replace(options.shaping, max_items=arguments.get("max_items"), headers=headers)

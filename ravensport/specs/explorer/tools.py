@@ -64,6 +64,7 @@ _CALL = {
     "path_params": _object("By name"),
     "query": _object("By name; lists and objects are encoded as the spec says"),
     "headers": _object("Only those that the endpoint declares"),
+    "cookies": {"type": "object"},
     "as": _text("auto (default), anonymous, or a security scheme's name"),
     "credentials": _SECRETS | {"description": "For this call only, by scheme name"},
     "fields": FIELDS_SCHEMA,
@@ -107,7 +108,10 @@ _TOOLS: dict[str, tuple[str, Schema]] = {
             "docs": _flag("false drops the comments"),
         },
     ),
-    "api_get": ("Calls a GET endpoint or a GraphQL query.", _CALL),
+    "api_get": (
+        "Calls a GET endpoint or a GraphQL query.",
+        {**_CALL, "body": {"description": "Only if it declares one"}},
+    ),
     "api_request": (
         "Calls an endpoint with any method. The call is noted in api_call_log.",
         {

@@ -27,6 +27,8 @@ class SpecParameter:
     content_type: str | None = None
     """Set if the value is sent as a document of this type, and not in a style."""
     keeps_slashes: bool = False
+    keeps_reserved: bool = False
+    examples: tuple[Any, ...] = ()
 
 
 @dataclass(frozen=True, slots=True)
@@ -34,6 +36,7 @@ class PropertyEncoding:
     style: str | None = None
     explode: bool | None = None
     content_type: str | None = None
+    keeps_reserved: bool = False
 
 
 @dataclass(frozen=True, slots=True)

@@ -1,6 +1,5 @@
 """Reads one operation into the model."""
 
-import re
 from collections.abc import Iterator
 from contextlib import suppress
 from itertools import islice
@@ -23,12 +22,12 @@ from ravensport.specs.openapi.model import (
 )
 from ravensport.specs.openapi.parsing import flag, mapping, prose, sequence, text, texts
 from ravensport.specs.openapi.references import References
-from ravensport.specs.openapi.shapes import Shapes
+from ravensport.specs.openapi.servers import own_servers, read_servers
+from ravensport.specs.openapi.shapes import MAX_EXAMPLES, Shapes
 from ravensport.specs.sources import graphql
 
 MAX_PARTS = 1_000_000
 _CHARACTERS_PER_PART = 200
-_MAX_URL = 2000
 _MAX_HEADERS = 100
 _MAX_HEADER_NAME = 100
 _COUNTED = ("parameters", "responses", "servers", "security", "tags", "summary", "description")
@@ -83,7 +82,7 @@ class OperationReader:
             body=self._body(node, written),
             responses=self._responses(node),
             security=_security(node) if "security" in node else self._security,
-            servers=read_servers(node.get("servers")) or read_servers(item.get("servers")) or self.servers,
+            servers=own_servers(node.get("servers"), own_servers(item.get("servers"), self.servers)),
             notes=tuple(notes),
             graphql=_graphql_call(mapping(node.get(graphql.OPERATION))) if method == "POST" else None,
         )
@@ -147,7 +146,21 @@ class OperationReader:
             deprecated=flag(node.get("deprecated")),
             content_type=content_type,
             keeps_slashes=place == "path" and (in_path[name] or spans_segments),
+            keeps_reserved=place == "query" and flag(node.get("allowReserved")),
+            examples=tuple(self._examples(node)),
         )
+
+    def _examples(self, parameter: dict[str, Any]) -> Iterator[Any]:
+        with suppress(Flaw):
+            for owner in (
+                parameter,
+                *map(self._resolve, islice(mapping(parameter.get("content")).values(), 1)),
+            ):
+                yield from (owner[key] for key in ("example", "x-example") if key in owner)
+                yield from sequence(owner.get("examples"))[:MAX_EXAMPLES]
+                for written in islice(mapping(owner.get("examples")).values(), MAX_EXAMPLES):
+                    example = self._resolve(written)
+                    yield example.get("dataValue", example.get("value"))
 
     def _query_string(self, node: dict[str, Any]) -> Iterator[SpecParameter]:
         """OpenAPI 3.2 can describe the whole query as one form."""
@@ -161,7 +174,15 @@ class OperationReader:
             encoding = content.encoding.get(name, PropertyEncoding())
             style = encoding.style or "form"
             explode = style == "form" if encoding.explode is None else encoding.explode
-            yield SpecParameter(name, "query", name in required, schema, style, explode)
+            yield SpecParameter(
+                name,
+                "query",
+                name in required,
+                schema,
+                style,
+                explode,
+                keeps_reserved=encoding.keeps_reserved,
+            )
 
     def _body(self, node: dict[str, Any], parameters: list[dict[str, Any]]) -> RequestBody | None:
         if self._is_swagger:
@@ -225,20 +246,9 @@ def _security(node: dict[str, Any]) -> tuple[tuple[str, ...], ...]:
 
 def _encoding(node: dict[str, Any]) -> PropertyEncoding:
     explode = flag(node["explode"]) if "explode" in node else None
-    return PropertyEncoding(text(node.get("style")) or None, explode, text(node.get("contentType")) or None)
-
-
-def read_servers(servers: Any) -> tuple[str, ...]:
-    """Their URLs, with each variable at its default, and without a user name or password."""
-
-    def url(server: dict[str, Any]) -> str:
-        variables = mapping(server.get("variables"))
-        written = prose(server.get("url"))[:_MAX_URL]
-        filled = re.sub(
-            r"\{([^{}]*)\}",
-            lambda found: prose(mapping(variables.get(found[1])).get("default", found[0]))[:_MAX_URL],
-            written,
-        )
-        return re.sub(r"//[^/]*@", "//", filled[:_MAX_URL], count=1)
-
-    return tuple(url(server).rstrip("/") for server in map(mapping, sequence(servers)) if "url" in server)
+    return PropertyEncoding(
+        text(node.get("style")) or None,
+        explode,
+        text(node.get("contentType")) or None,
+        flag(node.get("allowReserved")),
+    )

@@ -24,13 +24,13 @@ _NEXT_PAGE = re.compile(r"(.*-)?next-?token")
 
 def success_schema(operation: SpecOperation) -> Any:
     """That of its JSON answer, or None."""
-    offers = (offer for response in _successes(operation) for offer in response.contents.items())
+    offers = (offer for response in successes(operation) for offer in response.contents.items())
     return next((content.schema for kind, content in offers if media.is_json(kind) or kind == "*/*"), None)
 
 
 def headers_to_show(spec: Spec, operation: SpecOperation) -> tuple[str, ...]:
     """The declared headers that tell a model something, and that a result would otherwise lack."""
-    declared = {name.lower(): name for response in _successes(operation) for name in response.headers}
+    declared = {name.lower(): name for response in successes(operation) for name in response.headers}
     return tuple(
         name
         for folded, name in declared.items()
@@ -41,10 +41,10 @@ def headers_to_show(spec: Spec, operation: SpecOperation) -> tuple[str, ...]:
     )[:_MAX_HEADERS]
 
 
-def _successes(operation: SpecOperation) -> list[Response]:
+def successes(operation: SpecOperation) -> list[Response]:
     responses = operation.responses
-    successes = [response for status, response in responses.items() if status.startswith("2")]
-    return successes or [response for status, response in responses.items() if status == "default"]
+    found = [response for status, response in responses.items() if status.startswith("2")]
+    return found or [response for status, response in responses.items() if status == "default"]
 
 
 def _is_secret(spec: Spec, name: str) -> bool:

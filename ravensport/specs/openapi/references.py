@@ -12,6 +12,7 @@ from urllib.parse import quote, unquote
 from ravensport.model.documents.text import read_text
 from ravensport.model.problems import Refused, shorten
 from ravensport.model.stored_spec import MAX_SPEC_BYTES, too_large
+from ravensport.specs.openapi.identifiers import resolve_identifiers
 from ravensport.specs.openapi.model import Flaw
 from ravensport.specs.openapi.parsing import mapping, parse_value, text
 
@@ -33,6 +34,7 @@ class References:
         That takes a path from the root's folder, and gives the text, or None for the root's own file.
         """
         self.root = root
+        resolve_identifiers(root)
         self._text_of = partial(_text_beside, file.resolve()) if file else read
         self._targets: dict[str, Any] = {}
         self._unreadable = {name: text(reason) for name, reason in mapping(root.get(_UNREADABLE)).items()}

@@ -1,5 +1,6 @@
 """One level of a schema at a time, with `$ref` and `allOf` merged and every version's spelling made alike."""
 
+import json
 import math
 import re
 from dataclasses import dataclass, field, replace
@@ -8,12 +9,15 @@ from typing import Any
 from ravensport.specs.openapi.model import Flaw
 from ravensport.specs.openapi.parsing import flag, mapping, prose, sequence, text, texts
 from ravensport.specs.openapi.references import References, name_of
+from ravensport.specs.openapi.subtypes import Discriminator, Subtypes
 
 _TYPES = ("string", "integer", "number", "boolean", "array", "object")
 _LOWER_BOUNDS = ("minimum", "exclusiveMinimum", "minLength", "minItems", "minProperties")
 _UPPER_BOUNDS = ("maximum", "exclusiveMaximum", "maxLength", "maxItems", "maxProperties")
+_LITERAL = re.compile(r"-?(0|[1-9][0-9]{0,29})(\.[0-9]{1,30})?([eE][+-]?[0-9]{1,2})?|true|false")
 _MAX_NESTING = 60
 _MAX_CHOICES = 5000
+MAX_EXAMPLES = 3
 
 _NO_DEFAULT: Any = object()
 
@@ -41,7 +45,10 @@ class Shape:
     """`additionalProperties`: None if unsaid."""
     items: Any = None
     variants: tuple[Any, ...] = ()
-    """`oneOf` or `anyOf`."""
+    """`oneOf` or `anyOf`, or the subtypes of a schema with a discriminator."""
+    discriminator: Discriminator | None = None
+    """Its own, or the one that it inherits."""
+    examples: tuple[Any, ...] = ()
     read_only: bool = False
     write_only: bool = False
     deprecated: bool = False
@@ -60,6 +67,7 @@ class Shape:
 class Shapes:
     def __init__(self, references: References) -> None:
         self._references = references
+        self._subtypes = Subtypes(references)
         # The node is kept beside its shape, so that its id stays its own.
         self._known: dict[int, tuple[Any, Shape]] = {}
 
@@ -107,12 +115,19 @@ class Shapes:
             shape = self._merge(shape, target, node)
         variants = sequence(node.get("oneOf") or node.get("anyOf"))
         others = [variant for variant in variants if not self._glance(variant, within).is_only_null]
-        if len(others) == 1 and not self._extends(others[0], node):
+        if discriminator := self._subtypes.discriminator(node):
+            shape = replace(shape, discriminator=discriminator)
+        if discriminator and not variants:
+            shape.variants = self._subtypes.of(node, discriminator)
+        elif len(others) == 1 and not self._extends(others[0], node):
             parts += others
         elif others:
             shape = self._with_variants(shape, others, within)
         if parts:
             shape = self._merge(shape, self._merge_all([self.of(part, within) for part in parts], node), node)
+        if not discriminator and shape.discriminator and (values := shape.discriminator.values.get(id(node))):
+            name = shape.discriminator.name
+            shape.properties = shape.properties | {name: _both({"enum": values}, shape.properties.get(name))}
         shape.nullable |= len(others) < len(variants)
         return _inferred(shape)
 
@@ -172,6 +187,8 @@ class Shapes:
             additional=_open_members(own, part),
             items=_both(own.items, part.items),
             variants=own_variants or part_variants,
+            discriminator=own.discriminator or part.discriminator,
+            examples=own.examples or part.examples,
             read_only=own.read_only or part.read_only,
             write_only=own.write_only or part.write_only,
             deprecated=own.deprecated or part.deprecated,
@@ -211,6 +228,9 @@ def _own_shape(node: dict[str, Any]) -> Shape:
         if enum and len(enum) <= _MAX_CHOICES
         else None,
         default=node.get("default", _NO_DEFAULT),
+        examples=(node["example"],)
+        if "example" in node
+        else tuple(sequence(node.get("examples"))[:MAX_EXAMPLES]),
         bounds=_bounds(node),
         properties=properties,
         required=tuple(dict.fromkeys(texts(sequence(node.get("required"))) + required_inside)),
@@ -245,12 +265,17 @@ def _bounds(node: dict[str, Any]) -> dict[str, Any]:
     bounds = {
         keyword: value
         for keyword in (*_LOWER_BOUNDS, *_UPPER_BOUNDS, "multipleOf")
-        if _is_number(value := node.get(keyword))
+        if keyword in node and _is_number(value := _unquoted(node[keyword]))
     }
     for exclusive, inclusive in (("exclusiveMinimum", "minimum"), ("exclusiveMaximum", "maximum")):
-        if node.get(exclusive) is True and inclusive in bounds:
+        if flag(node.get(exclusive)) and inclusive in bounds:
             bounds[exclusive] = bounds.pop(inclusive)
-    return bounds | ({"uniqueItems": True} if node.get("uniqueItems") is True else {})
+    return bounds | ({"uniqueItems": True} if flag(node.get("uniqueItems")) else {})
+
+
+def _unquoted(value: Any) -> Any:
+    """The number or boolean that was written as text, or else the value."""
+    return json.loads(value) if isinstance(value, str) and _LITERAL.fullmatch(value) else value
 
 
 def _is_number(value: Any) -> bool:
@@ -267,6 +292,8 @@ def _inferred(shape: Shape) -> Shape:
         shape.types = ("array",)
     elif not shape.types and shape.enum and all(isinstance(choice, str) for choice in shape.enum):
         shape.types = ("string",)
+    if shape.types and "string" not in shape.types:
+        shape.default = _unquoted(shape.default)
     if shape.enum and shape.is_a("string") and set(map(type, shape.enum)) != {str}:
         shape.enum = [text(choice) for choice in shape.enum if not isinstance(choice, dict | list)]
     elif shape.enum and (shape.is_a("integer") or shape.is_a("number")):

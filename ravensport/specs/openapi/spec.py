@@ -1,5 +1,6 @@
 """A whole spec. A flaw in one operation costs that operation alone."""
 
+from collections import Counter
 from collections.abc import Iterator
 from functools import cached_property
 from pathlib import Path
@@ -66,6 +67,12 @@ class Spec:
     @cached_property
     def schemas(self) -> NamedSchemas:
         return NamedSchemas(self.references, self.operations)
+
+    @cached_property
+    def ubiquitous(self) -> frozenset[str]:
+        """The names, in lower case, of the parameters that most of several operations take."""
+        uses = Counter(found.name.lower() for operation in self.operations for found in operation.parameters)
+        return frozenset(name for name, count in uses.items() if count > max(2, len(self.operations) // 2))
 
     def _written_operations(self, root: dict[str, Any]) -> Iterator[tuple[str, str, dict[str, Any], Any]]:
         """Each one's method, path, path item and object."""

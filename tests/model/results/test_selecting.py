@@ -7,7 +7,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from ravensport.model.results.exact_json import compact, parse, write
+from ravensport.model.documents.exact_json import compact, parse, write
 from ravensport.model.results.selecting import select
 from tests.support.gateway import one_tool
 

@@ -168,10 +168,10 @@ def test_a_server_below_another_shares_its_route():
 
 
 def test_the_comment_names_what_a_tool_cannot_send():
-    spec = posting(record(a=STRING), method="get")
-    spec["paths"]["/x"]["parameters"] = [parameter("theme", "cookie")]
+    spec = posting(record(a=STRING), method="head")
+    spec["paths"]["/x"]["parameters"] = [parameter("the me", "cookie")]
     comment = draft(spec).comment
-    assert "the cookie 'theme'" in comment and "its body" in comment
+    assert "the cookie parameter 'the me'" in comment and "its body" in comment
 
 
 @pytest.mark.parametrize(

@@ -22,7 +22,7 @@ def written(schema, **schemas):
         (STRING | {"enum": [1, True]}, STRING | {"enum": ["1", "true"]}),
         ({"allOf": [INTEGER | {"minimum": 1}, {"minimum": 3}]}, INTEGER | {"minimum": 3}),
         (STRING | {"pattern": "("}, STRING),
-        (STRING | {"default": 5, "example": "a", "x-internal": True}, STRING),
+        (STRING | {"default": 5, "x-internal": True}, STRING),
         (ref("Missing"), {}),
     ],
 )

@@ -8,14 +8,14 @@ from jsonschema import Draft202012Validator
 
 from ravensport.model.manifest.summary import estimate_tokens
 
-CALL = "endpoint path_params query headers as credentials fields max_items"
+CALL = "endpoint path_params query headers cookies as credentials fields max_items"
 ARGUMENTS = {
     "api_spec_info": "refresh",
     "api_search": "query scope method group include_admin has_body limit",
     "api_endpoint": "endpoint depth mode",
     "api_schema": "name path depth mode",
     "api_types": "endpoint include name_prefix docs",
-    "api_get": CALL,
+    "api_get": f"{CALL} body",
     "api_request": f"{CALL} method body reason confirm_danger",
     "api_credentials": "set clear",
     "api_call_log": "limit",

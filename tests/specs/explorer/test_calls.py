@@ -79,7 +79,7 @@ def test_the_servers_of_an_operation_do_not_decide_where_it_goes(shop, api):
         ("api_get", {"endpoint": "listPets", "headers": {"X-Trace": "a\r\nB: c"}}, "'X-Trace'"),
         ("api_request", {"endpoint": "PATCH /pets/7"}, "DELETE /pets/{id}"),
         ("api_request", {"endpoint": "deletePet", "method": "GET"}, "no GET"),
-        ("api_request", {"endpoint": "createPet"}, "body"),
+        ("api_request", {"endpoint": "createPet", "cookies": {"a": "b"}}, "cookies"),
         ("api_request", {"endpoint": "putMe", "body": {"a": 1}}, "takes no body"),
         ("api_request", {"endpoint": "logIn", "body": [1]}, "form"),
         ("api_request", {"endpoint": "PUT /pets/7/photo", "body": {"file": "!"}}, "base64"),

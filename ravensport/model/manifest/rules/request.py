@@ -86,10 +86,13 @@ class RequestRules:
         self._check_path()
         self._check_query()
         self._check_headers()
+        self._check_cookies()
+        self._check_defaults()
         self._check_body_values()
         if not any((*self._at, field) in unread for field in ("method", "bodyMode", "body", "contentType")):
             self._check_body_mode()
             self._check_encoding()
+            self._check_optional_body()
 
     def _error(self, code: str, where: Location, message: str) -> None:
         self._report.error(code, (*self._at, *where), message)
@@ -99,15 +102,18 @@ class RequestRules:
         names = dict.fromkeys(found.name for found in template.placeholders)
         self.used.update(names)
         if self._schema and not (takes_any_value and template.whole):
-            for name in names:
+            styled = self._request.path_styles if where == ("path",) else ()
+            for name in (name for name in names if name not in styled):
                 if self._schema.types(self._schema.properties.get(name)) <= {"array", "object", "null"}:
                     message = f"'{name}' is a list or an object, so every call that gives it is refused."
-                    takes_style = template.whole and where[0] in ("query", "headers")
+                    takes_style = template.whole and where[0] in ("query", "headers", "cookies")
                     cure = (
                         f'In version 2, write {{"value": "{{{name}}}"}}.'
                         if takes_style
                         else "Make it a string."
                     )
+                    if where == ("path",):
+                        cure = f'In version 2, add "pathStyles": {{"{name}": {{}}}}.'
                     self._report.warn("structured-argument", (*self._at, *where), f"{message} {cure}")
         return template
 
@@ -118,6 +124,8 @@ class RequestRules:
             self._error(
                 "bad-value", (*where, "style"), "A header's style is simple, and a query's is any other."
             )
+        if value.allow_reserved and where[0] != "query":
+            self._error("bad-value", (*where, "allowReserved"), "'allowReserved' is for a query. Remove it.")
         template = self._template(value.value, (*where, "value"), takes_any_value=True)
         if value.value and not (template.whole or template.has_stray_brace):
             message = (
@@ -132,7 +140,12 @@ class RequestRules:
             (fault for pattern, fault in _PATH_FAULTS.items() if re.search(pattern, path)), None
         ):
             self._error("bad-path", ("path",), f"A path {fault}.")
-        for found in dict.fromkeys(self._template(path, ("path",)).placeholders):
+        placeholders = dict.fromkeys(self._template(path, ("path",)).placeholders)
+        plain = [found.name for found in placeholders if not found.keeps_slashes]
+        for name in (name for name in self._request.path_styles if name not in plain):
+            message = f"The path has no {{{shorten(name)}}}.{did_you_mean(name, plain)}"
+            self._error("bad-name", ("pathStyles", name), message)
+        for found in (found for found in placeholders if found.name not in self._request.defaults):
             schema = self._schema
             if schema and found.name in schema.properties and found.name not in schema.required:
                 message = (
@@ -154,7 +167,7 @@ class RequestRules:
             template = self._parameter(value, where)
             if not HEADER_NAME.fullmatch(name):
                 self._error("bad-name", where, "This is no valid header name. Use letters, digits and -.")
-            elif slots.is_transport_header(name):
+            elif slots.is_transport_header(name) and not self._types_an_absent_body(name):
                 cure = "Use the request's 'contentType'." if name.lower() == "content-type" else "Remove it."
                 self._error("forbidden-header", where, f"The gateway sets '{name}' itself. {cure}")
             elif name.lower() in seen:
@@ -164,19 +177,58 @@ class RequestRules:
                     "bad-value", where, "A header cannot hold a line break or another control character."
                 )
             elif not template.placeholders and slots.holds_a_credential(name, template.literal_text):
-                self._error(
-                    "credential", where, f"'{shorten(name)}' carries a credential. {_HOLDS_NO_CREDENTIAL}"
-                )
+                self._refuse_credential(name, where)
             else:
                 self._check_slot(name, template, where)
             seen.add(name.lower())
 
+    def _types_an_absent_body(self, header: str) -> bool:
+        """Some APIs want a Content-Type even where there is no body to give one."""
+        request = self._request
+        is_whole = isinstance(request.body, str) and Template.parse(request.body).whole
+        may_lack_body = request.body_mode == "none" or request.optional_body or is_whole
+        return header.lower() == "content-type" and self._text.version >= 2 and bool(may_lack_body)
+
+    def _check_cookies(self) -> None:
+        for name, value in self._request.cookies.items():
+            where = ("cookies", name)
+            template = self._parameter(value, where)
+            if not HEADER_NAME.fullmatch(name):
+                self._error("bad-name", where, "This is no valid cookie name. Use letters, digits, _ and -.")
+            elif slots.names_a_session(name) or slots.holds_a_credential(name, template.literal_text):
+                self._refuse_credential(name, where)
+
+    def _check_defaults(self) -> None:
+        for name, value in self._request.defaults.items():
+            self._check_declared(name, ("defaults", name))
+            if (
+                isinstance(value, str)
+                and value
+                and (slots.names_a_credential(name) or slots.may_name_a_credential(name))
+            ):
+                self._refuse_credential(name, ("defaults", name))
+
+    def _check_optional_body(self) -> None:
+        if optional := self._request.optional_body:
+            if self._request.body_mode == "none":
+                self._error(
+                    "body-mode", ("optionalBody",), "There is no body. Add a 'bodyMode', or remove this."
+                )
+            for index, name in enumerate(optional.required):
+                self._check_declared(name, ("optionalBody", "required", index))
+
+    def _check_declared(self, name: str, where: Location) -> None:
+        if self._schema and name not in self._schema.properties:
+            hint = did_you_mean(name, self._schema.properties)
+            self._error("bad-name", where, f"'{shorten(name)}' is no declared argument.{hint}")
+
+    def _refuse_credential(self, name: str, where: Location) -> None:
+        self._error("credential", where, f"'{shorten(name)}' carries a credential. {_HOLDS_NO_CREDENTIAL}")
+
     def _check_slot(self, name: str, value: Template, where: Location) -> None:
         is_fixed = bool(value.literal_text) and not value.placeholders
         if slots.names_a_credential(name) or (is_fixed and slots.may_name_a_credential(name)):
-            self._error(
-                "credential", where, f"'{shorten(name)}' carries a credential. {_HOLDS_NO_CREDENTIAL}"
-            )
+            self._refuse_credential(name, where)
 
     def _check_body_values(self) -> None:
         content_type = self._request.content_type
@@ -199,12 +251,15 @@ class RequestRules:
 
     def _check_body_mode(self) -> None:
         request = self._request
+        bodiless = SAFE_METHODS if self._text.version < 2 else {"HEAD"}
         if not _CONTENT_TYPE.fullmatch(request.content_type):
             self._error("bad-value", ("contentType",), "Write a media type, such as application/json.")
         elif _OTHER_CHARSET.search(request.content_type):
             self._error("bad-value", ("contentType",), "A body is sent as UTF-8. Name that charset, or none.")
-        elif request.method in SAFE_METHODS and (request.body_mode != "none" or request.body is not None):
+        elif request.method in bodiless and (request.body_mode != "none" or request.body is not None):
             message = f"A {request.method} has no body. Use 'query', or another method."
+            if request.method == "GET":
+                message += ' If the API does read one, set "version": 2.'
             self._error("body-not-allowed", ("body" if request.body_mode == "none" else "bodyMode",), message)
         elif request.body is not None and request.body_mode != "template":
             self._error(
@@ -260,9 +315,13 @@ class RequestRules:
                     "bad-name", where, f"The body has no field '{shorten(name)}'.{did_you_mean(name, fields)}"
                 )
             is_url_encoded = media.essence(request.content_type) == media.FORM
-            if is_url_encoded and (encoding.filename or encoding.content_type):
+            if is_url_encoded and (
+                encoding.filename or not media.is_json(encoding.content_type or media.JSON)
+            ):
                 self._error(
-                    "body-type", where, f"Only {media.MULTIPART} has a 'filename' and a 'contentType'."
+                    "body-type",
+                    where,
+                    f"Only {media.MULTIPART} has a 'filename', and a 'contentType' other than JSON.",
                 )
             if encoding.content_type and not _CONTENT_TYPE.fullmatch(encoding.content_type):
                 self._error("bad-value", (*where, "contentType"), "Write a media type, such as image/png.")
@@ -284,6 +343,7 @@ def filled_slots(request: RequestTemplate, body_arguments: Iterable[str]) -> dic
     return {
         **{slots.Slot("query", name.lower()): ("query", name) for name in request.query},
         **{slots.Slot("header", name.lower()): ("headers", name) for name in request.headers},
+        **{slots.Slot("cookie", name.lower()): ("cookies", name) for name in request.cookies},
         **{slots.Slot("body", name.lower()): ("body", name) for name in body},
         **{slots.Slot("body", name.lower()): ("bodyMode",) for name in body_arguments},
     }

@@ -61,7 +61,7 @@ def check_against_route(
                         "The route fixes this header, and its value wins. Remove it from one of the two."
                     )
                     report.warn("route-header", (*at, *where), message)
-            if in_body and request.method in SAFE_METHODS:
+            if in_body and request.method in SAFE_METHODS and request.body_mode == "none":
                 message = f"A {request.method} has no body, so it goes without the route's body credential."
                 report.warn("credential-not-sent", (*at, "method"), message)
 

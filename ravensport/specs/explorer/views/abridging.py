@@ -16,6 +16,7 @@ from ravensport.model.exchange.request import CallRefused
 from ravensport.model.manifest.schemas import Schema
 from ravensport.specs.explorer.views.outline import outline
 from ravensport.specs.explorer.views.payloads import Direction, fields_of
+from ravensport.specs.openapi.inputs import examples_of
 from ravensport.specs.openapi.shapes import Shape
 from ravensport.specs.openapi.spec import Spec
 from ravensport.specs.prose import brief, is_showable
@@ -141,6 +142,9 @@ class Abridgement:
             remarks["nullable"] = True
         if self.detail.has_constraints and shape.has_default and is_showable(shape.default):
             remarks["default"] = shape.default
+        is_asked_for = self._direction != "response" and level == 1 and not wrappers
+        if is_asked_for and self.detail.prose and (examples := examples_of(shape)):
+            remarks["examples"] = examples
         if shape.deprecated:
             remarks["deprecated"] = True
         if self._direction == "both" and (shape.read_only or shape.write_only):

@@ -20,6 +20,7 @@ from ravensport.specs.explorer.views.abridging import (
 )
 from ravensport.specs.explorer.views.outline import label, outline
 from ravensport.specs.explorer.views.payloads import Payload
+from ravensport.specs.openapi.inputs import SentBody
 from ravensport.specs.openapi.model import SpecOperation
 from ravensport.specs.openapi.spec import Spec
 from ravensport.specs.prose import brief, one_line
@@ -56,7 +57,8 @@ def render_endpoint(
     facts: Facts = _heading(operation, prose) | {"url": url, "danger": danger, "auth": auth}
     facts |= {argument: {} for argument in groups}
     if body and operation.body:
-        facts["body"] = _payload(body, 200 * prose) | {"required": operation.body.required}
+        is_required = operation.body.required and not SentBody(spec, operation.body).may_be_empty
+        facts["body"] = _payload(body, 200 * prose) | {"required": is_required}
     facts["responses"] = {
         status: _payload(answers[status], 100 * prose) for status in list(answers)[:_MAX_STATUSES]
     }
@@ -158,7 +160,11 @@ def _as_text(facts: Facts) -> str:
     lines += [
         f"{key}: {one_line(facts[key])}" for key in ("operationId", "url", "danger", "auth") if facts.get(key)
     ]
-    lines += [f"{key}: {outline(facts[key])}" for key in ("path_params", "query", "headers") if key in facts]
+    lines += [
+        f"{key}: {outline(facts[key])}"
+        for key in ("path_params", "query", "headers", "cookies")
+        if key in facts
+    ]
     if "body" in facts:
         lines.append(_payload_line("body" if facts["body"]["required"] else "body?", facts["body"]))
     lines += [

@@ -102,6 +102,8 @@ def _facts(schema: Schema) -> list[str]:
         if low in schema or high in schema:
             facts.append(_range(schema.get(low), schema.get(high)) + unit)
     facts += [words + quoted(schema[keyword]) for keyword, words in _LIMITS.items() if keyword in schema]
+    if "examples" in schema:
+        facts.append(f"e.g. {' or '.join(map(quoted, schema['examples']))}")
     if "moreValues" in schema and "enum" not in schema:
         facts.append(f"one of {schema['moreValues']} values")
     return facts + [word for keyword, word in _MARKS.items() if keyword in schema]

@@ -4,15 +4,15 @@ from dataclasses import dataclass, replace
 from typing import Any, Literal
 
 from ravensport.model.exchange import media
-from ravensport.model.exchange.request import SAFE_METHODS
-from ravensport.specs.openapi.inputs import SentBody, filename_field, is_api_key, is_argument
+from ravensport.specs.openapi.inputs import SentBody, body_of, filename_field, is_api_key, parameter_shape
 from ravensport.specs.openapi.model import Response, SpecOperation
+from ravensport.specs.openapi.presets import asked_for
 from ravensport.specs.openapi.shapes import Shape
 from ravensport.specs.openapi.spec import Spec
 
 Direction = Literal["request", "response", "both"]
 
-_ARGUMENTS = {"path": "path_params", "query": "query", "header": "headers"}
+_ARGUMENTS = {"path": "path_params", "query": "query", "header": "headers", "cookie": "cookies"}
 _BASE64 = Shape(types=("string",), format="base64")
 _FILENAME = Shape(types=("string",), description="The file's name, with its extension.")
 
@@ -40,22 +40,10 @@ def fields_of(spec: Spec, shape: Shape, direction: Direction) -> dict[str, Shape
 
 def parameter_groups(spec: Spec, operation: SpecOperation) -> dict[str, Shape]:
     """One object for each argument of a call that takes parameters."""
-    groups = {}
+    groups, asked = {}, asked_for(spec, operation)
     for place, argument in _ARGUMENTS.items():
-        parameters = [
-            parameter
-            for parameter in operation.parameters
-            if parameter.place == place and is_argument(spec, parameter)
-        ]
-        fields = {}
-        for parameter in parameters:
-            shape = spec.shapes.of(parameter.schema)
-            fields[parameter.name] = replace(
-                shape,
-                description=parameter.description or shape.description,
-                deprecated=parameter.deprecated or shape.deprecated,
-                read_only=False,
-            )
+        parameters = [parameter for parameter in asked if parameter.place == place]
+        fields = {parameter.name: parameter_shape(spec, parameter) for parameter in parameters}
         if fields:
             required = tuple(parameter.name for parameter in parameters if parameter.required)
             groups[argument] = Shape(types=("object",), properties=fields, required=required)
@@ -63,10 +51,10 @@ def parameter_groups(spec: Spec, operation: SpecOperation) -> dict[str, Shape]:
 
 
 def request_body(spec: Spec, operation: SpecOperation) -> Payload | None:
-    if not operation.body or operation.method in SAFE_METHODS:
+    if not (body := body_of(spec, operation)):
         return None
-    sent = SentBody(spec, operation.body)
-    shape, content_type, description = sent.shape, sent.content_type, operation.body.description
+    sent = SentBody(spec, body)
+    shape, content_type, description = sent.shape, sent.content_type, body.description
     if sent.kind == "bytes":
         return Payload(content_type, _BASE64, description or shape.description)
     if sent.kind == "text":
@@ -88,11 +76,11 @@ def _as_given(spec: Spec, sent: SentBody) -> Shape:
             one_file = replace(_BASE64, description=field.description)
             fields[name] = replace(field, items=_BASE64, origin=0) if field.is_a("array") else one_file
             fields.setdefault(filename_field(name), _FILENAME)
-        elif not is_api_key(spec, name):
+        elif not is_api_key(spec, name, node):
             fields[name] = node
     if fields == form.properties:
         return form
-    required = tuple(name for name in form.required if not is_api_key(spec, name))
+    required = tuple(name for name in form.required if not is_api_key(spec, name, form.properties.get(name)))
     return replace(form, properties=fields, required=required, origin=0)
 
 

@@ -1,8 +1,10 @@
 """Reads and writes JSON so that every number keeps its digits."""
 
 import json
+import math
 import re
 from contextlib import suppress
+from decimal import Decimal
 from typing import Any
 
 import msgspec
@@ -54,6 +56,21 @@ def compact(text: str) -> str | None:
     return None if (value := parse(text)) is NOT_JSON else write(value)
 
 
+def read(text: str) -> Any:
+    """The value of strict JSON. Raises `ValueError`."""
+    try:
+        return decode(text)
+    except RecursionError:
+        raise ValueError("nested too deeply") from None
+
+
+def decimal(number: float) -> Decimal:
+    """With the digits that it was written with. An exponent out of a float's range is not spelled out."""
+    if isinstance(number, _Spelled) and (0 < abs(number) < math.inf or "e" not in number.text.lower()):
+        return Decimal(number.text)
+    return Decimal(repr(number))
+
+
 def _integer(text: str) -> float:
     return int(text) if len(text) < 100 and text != "-0" else _Spelled(text)
 
@@ -62,4 +79,5 @@ def _number(text: str) -> float:
     return number if "e" not in text and repr(number := float(text)) == text else _Spelled(text)
 
 
+decode = msgspec.json.Decoder(float_hook=_number).decode
 _decoder = json.JSONDecoder(parse_float=_number, parse_int=_integer, parse_constant=str)
