@@ -39,7 +39,7 @@ def is_endpoint(url: URL, answer: Answer) -> bool:
 
 
 def introspection_request(url: URL) -> Request:
-    body = JsonBody(media.JSON, {"query": _QUERY})
+    body = JsonBody(media.JSON, {"query": _QUERY}, is_graphql=True)
     return Request("POST", url.raw_path_qs, (), (("Accept", media.JSON),), body)
 
 

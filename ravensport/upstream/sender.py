@@ -16,7 +16,7 @@ from yarl import URL
 
 from ravensport import __version__
 from ravensport.model.exchange.answer import Answer, Intake, NoAnswer
-from ravensport.model.exchange.request import Request
+from ravensport.model.exchange.request import SAFE_METHODS, Request
 from ravensport.model.routes.target import Target
 from ravensport.runtime.alarms import Alarms, TimeLimit
 from ravensport.upstream.body import ACCEPTED_ENCODINGS, read_body
@@ -121,7 +121,7 @@ async def _write(
     headers = endpoint.headers.copy()
     headers.update(request.headers)
     content = request.body.content if request.body else b""
-    if content or request.is_write:
+    if content or request.method not in SAFE_METHODS:
         headers["Content-Length"] = str(len(content))
     if fresh:
         headers["Connection"] = "close"

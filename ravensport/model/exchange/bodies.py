@@ -14,6 +14,7 @@ from ravensport.model.exchange.encoding import Pairs, join_pairs, with_pair
 class JsonBody:
     content_type: str
     value: Any
+    is_graphql: bool = False
 
     @cached_property
     def content(self) -> bytes:

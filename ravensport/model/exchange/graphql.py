@@ -11,12 +11,12 @@ from ravensport.model.exchange.request import Request
 USUAL_PATH = "/graphql"
 ERROR_WHEN = "errors"
 
-_OPERATION = re.compile(r"(?:\s|#[^\n]*+)*+(?:(?:query|mutation)\b[^{]*)?\{")
+_OPERATION = re.compile(r"(?:\s|#[^\n]*+)*+(?:(?:query|mutation)\b[^{]*)?\{\{")
 _USUAL_ENDING = re.compile(r"/(graphql(\.\w+)?|gql)\Z", re.IGNORECASE)
 
 
 def document_in(body: object) -> str | None:
-    """The GraphQL document, if this JSON body has one."""
+    """The GraphQL document, if this body template has one written out. An argument never makes one."""
     query = body.get("query") if isinstance(body, dict) else None
     return query if isinstance(query, str) and _OPERATION.match(query) else None
 
@@ -35,6 +35,6 @@ def url_of(root: str, path: str, *, is_graphql: bool) -> str:
 
 def aimed_below(prefix: str, request: Request) -> Request:
     """Any other kind of request stays as it is."""
-    if isinstance(request.body, JsonBody) and document_in(request.body.value):
+    if isinstance(request.body, JsonBody) and request.body.is_graphql:
         return replace(request, path=path_below(prefix, request.path))
     return request

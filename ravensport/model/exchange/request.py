@@ -3,6 +3,7 @@
 from typing import Literal, get_args
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 from ravensport.model.exchange.bodies import Body
 from ravensport.model.exchange.encoding import Pairs, join_pairs
@@ -27,10 +28,12 @@ class Request(Struct, frozen=True):
     query: Pairs = ()
     headers: tuple[tuple[str, str], ...] = ()
     body: Body | None = None
+    changes_state: bool = False
+    """Of a GET that is known to, and so is never sent twice."""
 
     @property
     def is_write(self) -> bool:
-        return self.method not in SAFE_METHODS
+        return self.method not in SAFE_METHODS or self.changes_state
 
     @property
     def target(self) -> str:
@@ -39,7 +42,9 @@ class Request(Struct, frozen=True):
     def with_header(self, name: str, value: str) -> "Request":
         """In place of any of that name."""
         others = [pair for pair in self.headers if pair[0].lower() != name.lower()] if self.headers else ()
-        return Request(self.method, self.path, self.query, (*others, (name, value)), self.body)
+        return Request(
+            self.method, self.path, self.query, (*others, (name, value)), self.body, self.changes_state
+        )
 
 
 class Plan(Struct, frozen=True):
@@ -50,3 +55,6 @@ class Plan(Struct, frozen=True):
     notes: tuple[str, ...] = ()
     if_not_found: str = ""
     """What may be the cause of a 404."""
+
+    def as_write(self) -> "Plan":
+        return replace(self, request=replace(self.request, changes_state=True))

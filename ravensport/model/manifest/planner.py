@@ -8,6 +8,7 @@ from ravensport.model.documents.jsonc import WrittenFloat
 from ravensport.model.exchange import media
 from ravensport.model.exchange.bodies import Body, JsonBody, RawBody, is_form
 from ravensport.model.exchange.encoding import escape, escape_cookie
+from ravensport.model.exchange.graphql import document_in
 from ravensport.model.exchange.request import SAFE_METHODS, CallRefused, Plan, Request
 from ravensport.model.exchange.styles import Style
 from ravensport.model.manifest.bodies import FormField, decode_base64, encode_form, styled_pairs
@@ -44,6 +45,7 @@ class Planner:
         self._headers = [_Parameter.parse(name, value, "simple") for name, value in template.headers.items()]
         self._cookies = [_Parameter.parse(name, value, "form") for name, value in template.cookies.items()]
         self._body = _parse_strings(template.body, is_form(template.content_type))
+        self._is_graphql = document_in(template.body) is not None
         self._files = files
         self._encoding = dict.fromkeys(files, FieldEncoding.model_construct()) | template.encoding
         self._filenames = {
@@ -108,7 +110,9 @@ class Planner:
             if not isinstance(self._body, dict):
                 return None
             value = {}
-        return self._plan_form(value, values) if is_form(content_type) else JsonBody(content_type, value)
+        if is_form(content_type):
+            return self._plan_form(value, values)
+        return JsonBody(content_type, value, self._is_graphql)
 
     def _plan_raw_body(self, template: Template, values: Values) -> Body | None:
         content_type = self.template.content_type

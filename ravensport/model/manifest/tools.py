@@ -151,6 +151,8 @@ class ManifestTool(Tool[Host]):
                 f"The argument '{selector}' is required: one of {listing(self.tool.variants or ())}."
             )
         plan = planner.plan(arguments)
+        if self.tool.destructive or self.tool.idempotent is False:
+            plan = plan.as_write()
         if plan.request.body:
             _ = plan.request.body.content  # Encoded within the time limit, and kept.
         return plan

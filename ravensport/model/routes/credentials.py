@@ -19,7 +19,7 @@ from ravensport.model.exchange import media
 from ravensport.model.exchange.bodies import JsonBody
 from ravensport.model.exchange.encoding import HEADER_NAME, escape, join_pairs, with_pair
 from ravensport.model.exchange.redaction import Secret
-from ravensport.model.exchange.request import CallRefused, Request
+from ravensport.model.exchange.request import SAFE_METHODS, CallRefused, Request
 from ravensport.model.exchange.slots import Slot, is_transport_header
 from ravensport.model.routes.providers import PRESETS, ProviderEndpoints
 
@@ -214,7 +214,7 @@ class Parameter(_WithSecret):
     def sign(self, request: Request, secret: str) -> Request:
         if self.kind == "query":
             return self._in_query(request, secret)
-        if not request.is_write:
+        if request.method in SAFE_METHODS:
             return request
         if (body := (request.body or JsonBody(media.JSON, {})).with_field(self.name, secret)) is None:
             raise CallRefused(

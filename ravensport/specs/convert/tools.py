@@ -60,8 +60,10 @@ class DraftTool:
         tool: dict[str, Any] = {"name": self.name, "description": self._description(writer, detail)}
         if only_reads(operation):
             tool["readOnly"] = True
-        elif operation.method == "GET" and Danger({}).of_template(acts_as(operation), operation.path):
-            tool["destructive"] = True
+        elif operation.method == "GET":
+            tool["idempotent"] = False
+            if Danger({}).of_template(acts_as(operation), operation.path):
+                tool["destructive"] = True
         tool |= {"inputSchema": fitted.schema, "request": fitted.request}
         rules = {"selectable": self._selectable is not None, "headers": list(self._headers)}
         response = {name: rule for name, rule in rules.items() if rule}

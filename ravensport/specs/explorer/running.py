@@ -116,6 +116,7 @@ class _Exploration:
         write = options.danger.write_reached(operation, plan.request, index.endpoints)
         if write and is_get:
             raise CallRefused(f"{write.key} changes something, though it is a GET. {self._way_to_write}")
+        plan = plan.as_write() if write else plan
         keyring = await self._keyring(arguments.get("credentials"))
         schemes = list(dict.fromkeys(name for names in operation.security for name in names))
         chosen = keyring.choose(operation, arguments.get("as") or "auto", self._how_to_supply(schemes))
