@@ -39,12 +39,14 @@ class Form:
     clues: tuple[str, ...]
     """Simple patterns over UTF-8. A text that has none of them cannot hold this form."""
     write_pattern: Callable[[], str]
-    """Its first group is the secret."""
+    """Its first group is the secret, unless the group `miss` took part."""
     lead: str = ""
     """What goes with it if it stands just before. At the start of the pattern it would slow the search."""
 
     def spans(self, text: str) -> Iterator[tuple[int, int]]:
         for match in self._pattern.finditer(text):
+            if match.groupdict().get("miss") is not None:
+                continue
             start, end = match.span(1)
             lead = self.lead and re.compile(self.lead).search(text, start - _MAX_LEAD_LENGTH, start)
             yield lead.start() if lead else start, end
@@ -187,13 +189,13 @@ def _abridged(
     start, middle, end = text[:_END_LENGTH], text[_END_LENGTH:-_END_LENGTH], text[-_END_LENGTH:]
     if not middle:
         return spelled(text)
-    # Any stretch will do that is long enough, and has only what a spelling of the middle could have.
-    own = "".join(alike.get(char, char) + _as_latin_1(char) for char in sorted(set(middle))) + between_chars
-    stretch = rf"[A-Za-z0-9%\\&#;{re.escape(own)}]{{{len(middle)},{len(middle) * MAX_BYTES_PER_CHARACTER}}}"
+    # Any stretch will do that is long enough, and has only what a spelling of the text could have.
+    own = "".join(alike.get(char, char) + _as_latin_1(char) for char in sorted(set(text))) + between_chars
+    possible = rf"[A-Za-z0-9%\\&#;{re.escape(own)}]"
     # The shortest such stretch, unless the end also stands earlier and would stop it too soon.
-    if end not in text[:-1]:
-        stretch += "?"
-    return spelled(start) + stretch + spelled(end)
+    stretch = f"{possible}{{{len(middle)},}}{'' if end in text[:-1] else '?'}"
+    # If no end follows one start, none follows a later one in that stretch. Trying each takes quadratic time.
+    return f"{spelled(start)}(?:{stretch}{spelled(end)}|(?P<miss>{possible}*))"
 
 
 def _mark(char: str) -> str:

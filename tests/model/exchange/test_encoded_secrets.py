@@ -167,3 +167,17 @@ def test_a_near_miss_and_a_run_of_escapes_do_not_stall():
     redactor = Redactor([Secret(f"{secret}1")])
     for text in [*(escape(f"{secret}2") for escape in ESCAPES.values()), secret + "\\" * 200_000]:
         assert redactor.redact(text) == text
+
+
+def test_a_secret_that_repeats_itself_does_not_stall():
+    """An explorer's caller chooses both the credential and, often, what the API answers."""
+    secret = "a" * 8000 + "b" * 32
+    near_miss = "a" * 100_000 + " " + "b" * 32
+    assert Redactor([Secret(secret)]).redact(f"{near_miss} {secret}") == f"{near_miss} [redacted]"
+
+
+@pytest.mark.parametrize("escape", ESCAPES)
+def test_a_long_secret_is_found_right_after_its_own_start(escape):
+    secret = "sk_live/" + "Zk9qXw7LmRt2" * 8 + "+end"
+    text = ESCAPES[escape](secret[:40]) + ESCAPES[escape](secret)
+    assert Redactor([Secret(secret)]).redact(f"({text})") == "([redacted])"
