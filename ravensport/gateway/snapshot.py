@@ -106,8 +106,8 @@ class LiveRoute:
     @property
     def destination(self) -> object:
         """Where a request goes, and as whom."""
-        route = self.route
-        return self.record.name, route.base_url, route.credentials, route.headers, route.ca_pem
+        route, signed_in = self.route, self.tokens.connected_at
+        return self.record.name, route.base_url, route.credentials, route.headers, route.ca_pem, signed_in
 
     def check_usable(self) -> None:
         if self.fault:
