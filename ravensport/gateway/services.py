@@ -32,20 +32,13 @@ from ravensport.upstream.sender import Sender
 logger = logging.getLogger(__name__)
 
 
-@dataclass(frozen=True)
-class Services:
-    settings: Settings
-    state: State
+@dataclass(frozen=True, kw_only=True)
+class Services(Gateway):
+    """With what only operators and sign-ins need."""
+
     config: ConfigSync | None
-    call_log: CallLog
-    gateway: Gateway
     sender: Sender
-    specs: StoredSpecs
-    encrypted: EncryptedValues
-    keeper: TokenKeeper
     connector: Connector
-    approvals: Approvals
-    metrics: Metrics
     admin_token: AdminToken
     draining: asyncio.Event = field(default_factory=asyncio.Event)
 
@@ -71,20 +64,6 @@ async def running_services(settings: Settings) -> AsyncIterator[Services]:
         keeper = TokenKeeper(state, sender, metrics.count_renewal)
         specs = StoredSpecs(state, SpecFetcher(sender, keeper), settings.spec_ttl_s)
         connector = Connector(state, sender, encrypted, keeper)
-        approvals = Approvals(ApprovalStore(database, vault), call_log, lambda: state.snapshot)
-        gateway = Gateway(
-            state,
-            settings,
-            call_log,
-            specs,
-            encrypted,
-            Workshop(kept_results),
-            keeper,
-            RateLimits(database),
-            approvals,
-            metrics,
-            records_spans,
-        )
         admin_token = admin_token or settings.generate("admin_token")
         async with (
             aclosing(keeper),
@@ -99,17 +78,19 @@ async def running_services(settings: Settings) -> AsyncIterator[Services]:
             ),
         ):
             yield Services(
-                settings,
-                state,
-                config,
-                call_log,
-                gateway,
-                sender,
-                specs,
-                encrypted,
-                keeper,
-                connector,
-                approvals,
-                metrics,
-                AdminToken(admin_token),
+                state=state,
+                settings=settings,
+                call_log=call_log,
+                specs=specs,
+                encrypted=encrypted,
+                workshop=Workshop(kept_results),
+                keeper=keeper,
+                rate_limits=RateLimits(database),
+                approvals=Approvals(ApprovalStore(database, vault), call_log, lambda: state.snapshot),
+                metrics=metrics,
+                records_spans=records_spans,
+                config=config,
+                sender=sender,
+                connector=connector,
+                admin_token=AdminToken(admin_token),
             )

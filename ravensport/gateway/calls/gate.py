@@ -48,11 +48,13 @@ class Trial:
     status: int | None = None
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class Gateway:
+    """What calls need of a running process."""
+
     state: State
     settings: Settings
-    log: CallLog
+    call_log: CallLog
     specs: StoredSpecs
     encrypted: EncryptedValues
     workshop: Workshop
@@ -170,4 +172,4 @@ class _BridgeGate:
             duration_ms=round(seconds * 10_000) / 10,
             size=call.size,
         )
-        self._gateway.log.add(entry)
+        self._gateway.call_log.add(entry)

@@ -24,7 +24,6 @@ from ravensport.specs.explorer.checks import check_explorer, check_prefix, count
 from ravensport.store import state as stored
 from ravensport.store.change import Change
 from ravensport.store.records import BridgeRecord, Owner, RevisionRecord, pack_text
-from ravensport.store.state import operations_of
 
 
 @dataclass(frozen=True)
@@ -57,7 +56,7 @@ async def import_manifest(
     operations, offered = {}, None
     if manifest.explorer:
         async with state.database.reading() as connection:
-            operations = await operations_of(connection, manifest.explorer.spec)
+            operations = await stored.operations_of(connection, manifest.explorer.spec)
         offered = await asyncio.to_thread(count_offered, manifest.explorer, operations)
 
     def further(manifest: Manifest, report: Report) -> None:

@@ -38,7 +38,7 @@ _JSON = (b"content-type", b"application/json")
 class Endpoint:
     def __init__(self, services: Services) -> None:
         self._state = services.state
-        self._gateway = services.gateway
+        self._services = services
         self._public_url = services.settings.public_url
 
     async def serve(self, slug: str, scope: Scope, receive: Receive, send: Send) -> None:
@@ -72,7 +72,7 @@ class Endpoint:
         try:
             if (message := protocol.read_message(posted := protocol.parse(body), headers)) is None:
                 return 202, b""
-            if self._gateway.is_traced(route):
+            if self._services.is_traced(route):
                 with tracing.serving(message.method, message.params, message.version, headers) as span:
                     result, lists = await self._result(message, headers, principal, bridge, route)
                     if result.get("isError"):
@@ -105,7 +105,7 @@ class Endpoint:
             raise unknown("tool", wanted.name, tools)
         if message.version == MODERN and tool.mirrored:
             protocol.check_mirrored(tool.mirrored, wanted.arguments, headers)
-        call = await self._gateway.call(
+        call = await self._services.call(
             principal, BoundTool(wanted.name, tool, bridge, route), wanted.arguments or {}
         )
         return call.result.as_mcp(message.version), False
