@@ -25,6 +25,8 @@ class Outgoing(Struct, frozen=True):
     shaping: Shaping = AS_IT_COMES
     layout: Layout = body_and_notes
     """It must pickle: a large answer is shaped in another process."""
+    has_callers_secrets: bool = False
+    """A caller can choose ones that are slow to look for."""
     afterwards: Callable[[Answer | None], Awaitable[None]] | None = None
     """Called once the request may have reached the API, with its answer if one came."""
 

@@ -10,7 +10,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from tests.support.gateway import LEGACY, MODERN, eventually
+from tests.support.gateway import LEGACY, MODERN, eventually, one_tool
 from tests.support.methods import EVERY_METHOD, READS, WRITES
 from tests.support.upstream import http_answer
 
@@ -73,6 +73,15 @@ def test_only_a_read_is_repeated_on_a_stale_connection(bridge, upstream, method,
     result = bridge.call(tool=method)
     assert [found.connection for found in upstream.requests[1:]] == ([0, 1] if method in READS else [0])
     assert result.is_error == ("may have happened" in result.text) == (method in WRITES)
+
+
+@pytest.mark.parametrize("mark", [{"idempotent": False}, {"destructive": True}], ids=min)
+def test_a_get_that_writes_is_not_repeated(gateway, upstream, mark):
+    bridge = gateway.bridge(one_tool({"path": "/logout"}, version=2, **mark), upstream.url)
+    bridge.call()
+    upstream.behave(close)
+    assert "may have happened" in bridge.call().text
+    assert len(upstream.requests) == 2
 
 
 @pytest.mark.parametrize(("is_pooled", "attempts"), [(False, 1), (True, 2)])

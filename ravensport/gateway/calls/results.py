@@ -70,15 +70,15 @@ class Workshop:
         self.large_shares = _Shares(MAX_LARGE_A_CALLER)
         self.waiting: Counter[str] = Counter()
         self._threads = ThreadPoolExecutor(2, "results")
-        self._thread_shares = _Shares(1)
+        self._turns = _Shares(1)
         # A second would double the worst case of memory, and take the core that serves other calls.
         self._processes = Processes(1, _LINGER_SECONDS, _PROCESS_BYTES)
 
-    async def off_loop(self, owner: str, size: int, work: Callable[[], T]) -> T:
+    async def off_loop(self, owner: str, work: Callable[[], T], *, is_heavy: bool) -> T:
         """Parsing holds the interpreter from start to end, so a thread will do only for so much."""
-        if size > MAX_BODY_BYTES:
-            return await self._processes.run(work)
-        async with self._thread_shares.of(owner):
+        async with self._turns.of(owner):
+            if is_heavy:
+                return await self._processes.run(work)
             return await asyncio.get_running_loop().run_in_executor(self._threads, work)
 
 
@@ -100,8 +100,9 @@ class CallResults:
         if len(answer.body) <= _ON_LOOP_BYTES or outgoing.shaping.limit == MAX_BODY_BYTES:
             shaped = shape(*given)
         else:
+            is_heavy = len(answer.body) > MAX_BODY_BYTES or outgoing.has_callers_secrets
             try:
-                shaped = await self._workshop.off_loop(self._owner, len(answer.body), partial(shape, *given))
+                shaped = await self._workshop.off_loop(self._owner, partial(shape, *given), is_heavy=is_heavy)
             except Refused:
                 raise NoAnswer(_TOO_HEAVY, sent=True, status=answer.status, seconds=answer.seconds) from None
         if not isinstance(shaped, Cut):
@@ -120,7 +121,9 @@ class CallResults:
         if not (content := size and await shelf.get(owner, reading.result_id)):
             raise CallRefused(_GONE)
         try:
-            return await self._workshop.off_loop(owner, size, partial(reading.read, content))
+            return await self._workshop.off_loop(
+                owner, partial(reading.read, content), is_heavy=size > MAX_BODY_BYTES
+            )
         except Refused:
             raise CallRefused(_TOO_HEAVY) from None
 

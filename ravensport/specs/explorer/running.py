@@ -145,6 +145,7 @@ class _Exploration:
             is_destructive=bool(danger),
             shaping=shaping.selecting(arguments.get("fields")),
             layout=Envelope(operation.key, chosen.description, chosen.note, bool(chosen.credentials)),
+            has_callers_secrets=bool(keyring.supplied),
             afterwards=None if is_get else partial(self._note, entry, target.redactor),
         )
 

@@ -44,7 +44,9 @@ def test_real_manifests_import_unchanged(gateway, upstream, folder, count):
         manifest, warnings = validate(file.read_text(encoding="utf-8-sig"))
         assert warnings == []
         listed = bridge.rpc("tools/list")["tools"]
-        assert [tool["name"] for tool in listed] == [tool.name for tool in manifest.tools]
+        assert [tool["name"] for tool in listed] == [tool.name for tool in manifest.tools] + [
+            "read_result"
+        ] * bool(manifest.response)
 
 
 def test_one_pass_tells_every_problem_with_its_line():

@@ -9,7 +9,7 @@ from ravensport.model.documents import jsonc
 from ravensport.model.manifest.reader import read_file, validate
 from tests.model.manifest.building import FORM, MULTIPART, SEND_ARGUMENTS, XML, parts_of, post, styled
 from tests.support.gateway import one_tool
-from tests.support.requirements import REPOSITORY, shared_data
+from tests.support.requirements import shared_data
 
 FILE = {"type": "string", "contentEncoding": "base64"}
 BYTES = "application/octet-stream"
@@ -235,8 +235,7 @@ def example_of(schema):
     return schema.get("enum", [plain])[0]
 
 
-@pytest.mark.parametrize("folder", [lambda: REPOSITORY, shared_data], ids=["shipped", "outside"])
-def test_a_version_1_file_means_the_same_under_version_2(gateway, upstream, folder):
+def test_a_version_1_file_means_the_same_under_version_2(gateway, upstream):
     def behaviour(manifest):
         bridge = gateway.bridge(manifest, upstream.url)
         upstream.requests.clear()
@@ -246,7 +245,7 @@ def test_a_version_1_file_means_the_same_under_version_2(gateway, upstream, fold
         return sent, tools, results, [problem.code for problem in validate(json.dumps(manifest))[1]]
 
     requests = 0
-    for file in (folder() / "manifests").glob("*.json"):
+    for file in (shared_data() / "manifests").glob("*.json"):
         manifest = jsonc.parse(read_file(file))
         if manifest.get("version", 1) == 1:
             first = behaviour(manifest)

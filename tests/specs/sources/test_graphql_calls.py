@@ -186,3 +186,9 @@ def test_nothing_is_posted_without_a_sign_of_graphql(gateway, upstream, path, bo
     upstream.answer(body, status)
     gateway.admin.post("/convert", params={"url": upstream.url + path})
     assert [received.method for received in upstream.requests] == ["GET"]
+
+
+def test_an_argument_that_looks_like_a_document_changes_no_path(gateway, upstream):
+    request = {"method": "POST", "path": "/api/search", "bodyMode": "template", "body": {"query": "{q}"}}
+    gateway.bridge(one_tool(request, {"q": "string"}), f"{upstream.url}/api").call({"q": "query { a }"})
+    assert upstream.last.target == "/api/api/search"
