@@ -30,7 +30,7 @@ from tests.support.metrics import metric
 from tests.support.postgresql import frozen, replica_settings, running_cluster
 from tests.support.raw_http import call_bytes, dial, rest_of
 
-IMPORTS = 200
+KILLS = 200
 BEARER = [{"kind": "bearer", "secret": peers.TOKEN}]
 GET = one_tool({"method": "GET", "path": "/one"})
 
@@ -70,10 +70,10 @@ def kills():
     """Ten slugs, so that an import both makes bridges and replaces them."""
     chance, acknowledged, number, count = random.Random(1), set(), 0, 0
     with tempfile.TemporaryDirectory() as folder:
-        while len(acknowledged) < IMPORTS:
+        while count < KILLS:
             with running_gateway(folder) as gateway, suppress(httpx.TransportError):
                 gateway.put_route("http://127.0.0.1:1", "r")
-                last, count = number + chance.randint(1, 19), count + 1
+                last, count = number + chance.randint(1, 3), count + 1
                 while True:
                     number += 1
                     response, seconds = timed(

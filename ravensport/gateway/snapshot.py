@@ -106,8 +106,13 @@ class LiveRoute:
     @property
     def destination(self) -> object:
         """Where a request goes, and as whom."""
-        route, signed_in = self.route, self.tokens.connected_at
-        return self.record.name, route.base_url, route.credentials, route.headers, route.ca_pem, signed_in
+        route = self.route
+        return self.record.name, route.base_url, route.credentials, route.headers, route.ca_pem
+
+    def continues(self, earlier: "LiveRoute") -> bool:
+        """A first sign-in changes no account, and a replica may only just have learnt of it."""
+        is_same_account = earlier.tokens.connected_at in (None, self.tokens.connected_at)
+        return is_same_account and self.destination == earlier.destination
 
     def check_usable(self) -> None:
         if self.fault:
@@ -291,7 +296,7 @@ class Snapshot:
         before, now = bound.bridge.record, bridge.record
         return (
             not (bridge.fault or route.fault)
-            and route.destination == bound.route.destination
+            and route.continues(bound.route)
             and bound.name in bridge.tools_for(principal.scopes).by_name
             # A new manifest may judge the call otherwise.
             and (before.approval == now.approval == "none" or before.version == now.version)

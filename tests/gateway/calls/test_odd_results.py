@@ -3,6 +3,7 @@
 import json
 import os
 import signal
+import subprocess
 import sys
 import threading
 from concurrent.futures import ThreadPoolExecutor, as_completed
@@ -12,7 +13,7 @@ from pathlib import Path
 import pytest
 
 from ravensport.gateway.calls.results import MAX_LARGE_A_CALLER, MAX_WAITING_A_CALLER
-from tests.support.gateway import eventually, one_tool
+from tests.support.gateway import eventually, one_tool, running_gateway
 from tests.support.reading_on import calls_in, parts_from, result_id
 from tests.support.upstream import http_answer
 
@@ -90,17 +91,17 @@ def test_an_expression_is_no_value(bridge, upstream, query):
 
 
 @pytest.mark.skipif(sys.platform != "linux", reason="reads /proc")
-def test_a_process_that_died_while_idle_costs_no_call(gateway, bridge, upstream):
-    upstream.answer(LARGE)
-    assert not bridge.call().is_error
-    tasks = Path(f"/proc/{gateway.process.pid}/task").iterdir()
-    children = [Path("/proc", pid) for task in tasks for pid in (task / "children").read_text().split()]
-    helpers = [child for child in children if b"spawn_main" in (child / "cmdline").read_bytes()]
-    assert helpers
-    for helper in helpers:
+def test_a_process_that_died_while_idle_costs_no_call(tmp_path, upstream):
+    with running_gateway(tmp_path, popen=subprocess.Popen) as gateway:
+        bridge = gateway.bridge(one_tool({}, version=2, response={"maxChars": 2000}), upstream.url)
+        upstream.answer(LARGE)
+        assert not bridge.call().is_error
+        tasks = Path(f"/proc/{gateway.process.pid}/task").iterdir()
+        children = [Path("/proc", pid) for task in tasks for pid in (task / "children").read_text().split()]
+        (helper,) = (child for child in children if b"spawn_main" in (child / "cmdline").read_bytes())
         os.kill(int(helper.name), signal.SIGKILL)
-    eventually(lambda: all("zombie" in (helper / "status").read_text() for helper in helpers))
-    assert "of 10000 items" in bridge.call().notes
+        eventually(lambda: "zombie" in (helper / "status").read_text())
+        assert "of 10000 items" in bridge.call().notes
 
 
 @pytest.mark.skipif(sys.platform != "linux", reason="only Linux bounds a process's memory")

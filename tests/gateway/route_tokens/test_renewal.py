@@ -99,6 +99,9 @@ def test_401s_renew_at_a_bounded_rate_over_all_processes(replicas, upstream, pro
 
 def test_calls_that_are_rejected_together_share_one_renewal(replicas, upstream, provider, in_background):
     bridge = signed_in(replicas[0], provider, upstream.url)
+    # The other replica has only just been told of the sign-in, if at all.
+    assert not replace(bridge, gateway=replicas[1]).call().is_error
+    upstream.requests.clear()
     reject(upstream, "access-token-1")
     provider.open.clear()
     calls = [in_background(replace(bridge, gateway=gateway).call) for gateway in replicas * 4]
