@@ -179,7 +179,9 @@ def test_the_reader_is_listed_only_where_a_budget_applies(gateway, upstream):
 
 def test_it_is_encrypted_and_lasts_15_minutes_from_its_last_use(gateway, bridge, upstream):
     read = keep(bridge, upstream, ISSUES)
-    with closing(sqlite3.connect(gateway.data_dir / "ravensport.db", 30, isolation_level=None)) as database:
+    with closing(
+        sqlite3.connect(gateway.data_dir / "ravensport.db", timeout=30, isolation_level=None)
+    ) as database:
 
         def ours(statement, *values):
             return database.execute(
