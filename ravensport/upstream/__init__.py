@@ -1,1 +1,1 @@
-"""The hop to the API. Only this package puts a secret into a request."""
+"""Sending to an API. Only this package puts a secret into a request."""

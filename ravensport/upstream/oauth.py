@@ -48,7 +48,7 @@ class ProviderError(Exception):
 
 
 async def _authlib(module: str) -> Any:
-    """Loaded on first use, and in a thread: it takes 10 MB and a good part of a second."""
+    """Loaded on first use, and in a thread: it is large, and slow to import."""
     return await asyncio.to_thread(import_module, f"authlib.oauth2.{module}")
 
 

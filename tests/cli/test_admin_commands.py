@@ -1,4 +1,4 @@
-"""The commands that talk to a gateway. Most run in this process, because a new one costs half a second."""
+"""The commands that talk to a gateway. Most run in this process, because a new one is slow to start."""
 
 import io
 import json

@@ -1,4 +1,4 @@
-"""A manifest for tests about the hop and its results, where only the method matters."""
+"""A manifest for tests about sending and results, where only the method matters."""
 
 READS = ["GET", "HEAD"]
 WRITES = ["POST", "PUT", "PATCH", "DELETE"]
