@@ -132,7 +132,9 @@ class RawSpec:
                 if not self._fields(content.get("schema")) <= request.get("query", {}).keys():
                     yield "the query string"
             elif not (place == "header" and name.lower() in DERIVED_HEADERS):
-                sent = _sent(tool, parameter)
+                # A schema that would be too large gathers its rarer query parameters in one object.
+                gathered = "{other_query}" if place == "query" and "other_query" in arguments else ""
+                sent = _sent(tool, parameter) or gathered
                 if not (
                     set(_PLACEHOLDER.findall(sent)) & arguments.keys()
                     or (sent and self.known_value(parameter))

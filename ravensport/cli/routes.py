@@ -113,7 +113,7 @@ def delete(admin: AdminClient, name: str, yes: bool) -> None:
 
     def question(route: dict[str, Any]) -> str:
         secrets = f", with its secrets ({_summary(route)})" if route["credentials"] else ""
-        tokens = "Its tokens are not revoked unless you disconnect it first. " if route["connection"] else ""
+        tokens = "Its tokens are revoked, where the provider can. " if route["connection"] else ""
         return f"{tokens}Delete the route '{name}' to {route['base_url']} for good{secrets}?"
 
     admin.delete("routes", name, yes=yes, question=question)

@@ -123,7 +123,8 @@ class FittedInput:
             self.schema["description"] = f"Also takes these fields of the body: {_within(names, share)}."
 
     def _can_go_unlisted(self, argument: Argument) -> bool:
-        if argument.required:
+        needed_if_sent = self.request.get("optionalBody", {}).get("required", ())
+        if argument.required or argument.name in (*needed_if_sent, *self.request.get("defaults", ())):
             return False
         if argument.place == "field":
             return self.request["bodyMode"] == "arguments" and not argument.has_files
@@ -145,7 +146,7 @@ class FittedInput:
         fields = [found for found in self._arguments if found.place == "field"]
         return (
             self.request.get("body") == {found.wire_name: f"{{{found.name}}}" for found in fields}
-            and not any(found.has_files for found in fields)
+            and not any(found.has_files or found.name in self.request.get("defaults", ()) for found in fields)
             and _size({found.name: self._properties[found.name] for found in fields}) > self._limit // 2
         )
 
@@ -154,16 +155,19 @@ class FittedInput:
         name = self._free_name("body")
         for found in fields:
             del self._properties[found.name]
-        needed = [found.wire_name for found in fields if found.required]
-        optional = [found.wire_name for found in fields if not found.required]
+        request = dict(self.request)
+        if_sent = request.pop("optionalBody", None)
+        needed_if_sent = (if_sent or {}).get("required", ())
+        needed = [found.wire_name for found in fields if found.required or found.name in needed_if_sent]
+        optional = [found.wire_name for found in fields if found.wire_name not in needed]
         sentences = [
             mask_tokens(f"Requires {listing(needed, len(needed))}.") if needed else "",
             f"Takes {_within(optional, _NAMES_BYTES)}." if optional else "",
         ]
         self._properties[name] = {"type": "object", "description": " ".join(filter(None, sentences))}
         still_required = (other for other in self.schema.get("required", ()) if other in self._properties)
-        self.schema["required"] = [*still_required, name]
-        self.request = self.request | {"body": f"{{{name}}}"}
+        self.schema["required"] = [*still_required, *[name] * (if_sent is None)]
+        self.request = request | {"body": f"{{{name}}}"}
 
     def _free_name(self, wanted: str) -> str:
         names = ArgumentNames([])

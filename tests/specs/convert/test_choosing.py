@@ -123,3 +123,20 @@ def test_importing_a_draft_warns_of_a_route_without_its_prefix(gateway, upstream
     slug = gateway.bridge(json.loads(text[text.index("\n{\n") :]), upstream.url).slug
     (problem,) = gateway.admin.put(f"/bridges/{slug}", content=text).json()["problems"]
     assert f"should be {upstream.url}/api/v1." in problem["message"]
+
+
+@pytest.mark.parametrize("is_required", [True, False])
+@pytest.mark.parametrize("name", ["id", "an-id"])
+def test_a_large_schema_keeps_what_its_request_names(gateway, upstream, name, is_required):
+    late = f"{MANY[399]}_with_a_default"
+    fields = dict.fromkeys([name, *MANY], STRING) | (
+        {late: STRING | {"default": "d"}} if name == "id" else {}
+    )
+    spec = posting(record(name, *fields.keys() & {late}, **fields))
+    spec["paths"]["/x"]["post"]["requestBody"]["required"] = is_required
+    drafted = draft(spec)
+    assert len(json.dumps(drafted.schema)) < 5000
+    bridge = gateway.bridge(drafted.manifest, upstream.url)
+    assert bridge.call().is_error == is_required
+    assert not bridge.call({"id": "7"} if name == "id" else {"body": {name: "7"}}).is_error
+    assert upstream.last.json == {name: "7"} | ({late: "d"} if name == "id" else {})
