@@ -136,15 +136,21 @@ def _explorer_tools(manifest: model.Manifest) -> list[Tool[Any]]:
 
 
 def _check_config(path: Path) -> list[Checked]:
-    from ravensport.gateway.config.file import read_config
+    from ravensport.gateway.config.file import check_explorers, read_config
+    from ravensport.specs.openapi.packing import pack_file
 
     config = read_config(path)
+    for name in sorted({entry.file for entry in config.specs.values() if entry.file and config.is_valid}):
+        try:
+            config.packed[name] = pack_file(Path(name))
+        except Refused as refusal:
+            config.problems += ((Path(name), problem) for problem in refusal.problems)
+    check_explorers(config)
     results = {path: Checked(path)}
     for file, problem in config.problems:
         results.setdefault(file, Checked(file)).problems.append(problem)
     for slug, bridge in config.bridges.items() if config.is_valid else ():
-        declared = config.routes.get(bridge.entry.route)
-        calls = calls_of(bridge.manifest, declared.route.target.root if declared else "")
+        calls = calls_of(bridge.manifest, bridge.root)
         results[path].calls += (replace(call, tool=f"{slug}/{call.tool}") for call in calls)
     return list(results.values())
 

@@ -4,6 +4,7 @@ import os
 import re
 from collections.abc import Callable, Collection, Mapping
 from dataclasses import dataclass, field
+from functools import partial
 from pathlib import Path
 from typing import Any, NamedTuple, TypeVar
 
@@ -26,6 +27,7 @@ T = TypeVar("T")
 
 MAX_CONFIG_MB = 8
 
+_OF_SPECS = ("unknown-operation", "route-prefix")
 _SHELL_VARIABLE = re.compile(r"\$\{\w+\}|\$[A-Z]+(_[A-Z0-9]+)+")
 
 
@@ -89,6 +91,9 @@ class DeclaredBridge:
     entry: BridgeEntry
     text: str
     manifest: Manifest
+    path: Path
+    root: str
+    """Its route's base URL, if that is known."""
 
 
 @dataclass
@@ -120,6 +125,27 @@ def stamp(path: Path) -> Stamp | None:
 def read_config(path: Path, stored: StoredByApi | None = None) -> Config:
     """Without `stored`, a route or spec that the file lacks is assumed to exist."""
     return _ConfigReader(path, stored).read()
+
+
+def check_explorers(config: Config) -> None:
+    """Add the warnings that need a spec's operations, once its file is packed."""
+    for bridge in config.bridges.values():
+        explorer = bridge.manifest.explorer
+        entry = config.specs.get(explorer.spec) if explorer else None
+        if entry and (packed := config.packed.get(entry.file or "")):
+            further = partial(_check_explorer, config.specs, bridge.root, packed)
+            found = ((bridge.path, one) for one in reader.validate(bridge.text, further=further)[1])
+            config.problems += [
+                one for one in found if one[1].code in _OF_SPECS and one not in config.problems
+            ]
+
+
+def _check_explorer(
+    specs: Collection[str], root: str, packed: PackedSpec, manifest: Manifest, report: Report
+) -> None:
+    check_explorer(specs, packed.operations, manifest, report)
+    if root:
+        check_prefix(root, packed.operations, manifest, report)
 
 
 class _ConfigReader:
@@ -266,7 +292,8 @@ class _ConfigReader:
             manifest, warnings = reader.validate(
                 text, route.slots if route else (), route.headers if route else (), check_spec
             )
-            self._config.bridges[slug] = DeclaredBridge(entry, text, manifest)
+            path, root = self._resolve(entry.manifest), route.target.root if route else ""
+            self._config.bridges[slug] = DeclaredBridge(entry, text, manifest, path, root)
             return warnings
 
         if text is not None:

@@ -9,7 +9,7 @@ from collections.abc import Iterable
 from contextlib import suppress
 from pathlib import Path
 
-from ravensport.gateway.config.file import Config, Stamp, StoredByApi, read_config, stamp
+from ravensport.gateway.config.file import Config, Stamp, StoredByApi, check_explorers, read_config, stamp
 from ravensport.gateway.processes import in_process
 from ravensport.gateway.snapshot import Snapshot
 from ravensport.model.problems import Refused
@@ -62,6 +62,7 @@ class ConfigWatch:
         config = await asyncio.to_thread(read_config, self.path, stored)
         if config.is_valid:
             await self._pack_specs(config)
+            await asyncio.to_thread(check_explorers, config)
         self._note_changes(self.config.stamps, config.stamps)
         self.config, self._read_at_generation = config, snapshot.generation
 
