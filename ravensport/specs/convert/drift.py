@@ -19,8 +19,8 @@ from ravensport.model.manifest.template import Template
 from ravensport.model.problems import Location, Report, did_you_mean, listing, shorten
 from ravensport.specs.openapi.inputs import (
     SentBody,
+    body_credentials,
     body_of,
-    is_api_key,
     is_credential,
     is_gateways_header,
     without_slots,
@@ -230,10 +230,10 @@ class _OperationCheck:
         # A form may spell out the members of a field, as metadata[key].
         given = {form for name in fields for form in (name, name.partition("[")[0])}
         api_keys = {scheme.parameter.lower() for scheme in self.spec.security_schemes.values()}
-        for name, schema in self.spec.shapes.writable(shape).items():
+        credentials = body_credentials(self.spec, shape, is_form=is_form(request.content_type))
+        for name in self.spec.shapes.writable(shape):
             is_given = name in given or slots.names_a_credential(name) or name.lower() in api_keys
-            is_given |= is_form(request.content_type) and is_api_key(self.spec, name, schema)
-            if name in shape.required and not is_given:
+            if name in shape.required and not (is_given or name in credentials):
                 yield self._missing("body" if is_template else "bodyMode", f"the body field '{name}'")
         # Variants share one schema, so an argument there may be meant for another of them.
         is_exact = is_template or self.call.variant is None

@@ -19,11 +19,11 @@ from ravensport.specs.convert.body_fields import (
 from ravensport.specs.convert.names import ArgumentNames
 from ravensport.specs.openapi.inputs import (
     SentBody,
+    body_credentials,
     body_of,
     file_fields,
     filename_field,
     has_subtypes,
-    is_api_key,
     is_credential,
     is_gateways_header,
     is_sendable,
@@ -286,10 +286,11 @@ def _field_by_field(
     is_form = sent.kind == "form"
     if shape.variants:
         mapping.guesses.append("which of the body's fields go together is left to the API to check")
+    credentials = body_credentials(spec, shape, is_form=is_form)
     template, arguments, needed = {}, {}, []
     for field, schema in spec.shapes.writable(shape).items():
-        if is_form and is_api_key(spec, field, schema):
-            mapping.credentials.append(f"the form field '{field}'")
+        if field in credentials:
+            mapping.credentials.append(f"the {'form' if is_form else 'body'} field '{field}'")
             continue
         own, is_file = spec.shapes.of(schema), field in sent.files
         if is_file:

@@ -33,6 +33,9 @@ _SAYS_CREDENTIAL = re.compile(
     r"(?! (to|that|which|being) (?!authenticate|authori[sz]e|use|access))",
     re.IGNORECASE,
 )
+_WHOSE = re.compile(
+    r" (used )?(for|of|from) (?!authenticat|authori[sz]|th(e|is) (api|request))", re.IGNORECASE
+)
 
 
 def is_credential(spec: Spec, parameter: SpecParameter) -> bool:
@@ -202,13 +205,28 @@ def has_subtypes(shape: Shape) -> bool:
     return bool(shape.variants and shape.discriminator and shape.discriminator.name in shape.properties)
 
 
-def is_api_key(spec: Spec, field: str, schema: Any) -> bool:
+def _is_api_key(spec: Spec, field: str, schema: Any) -> bool:
     """Other secrets in a form are data, such as those of an account that the call creates."""
     name = field.lower()
     is_scheme = any(slots.Slot(place, name) in spec.credential_slots for place in ("header", "query"))
     if (is_scheme and name != "authorization") or re.sub("[^a-z]", "", name) in ("apikey", "accesstoken"):
         return True
     return _is_described_as_credential(name, spec.shapes.of(schema).description)
+
+
+def body_credentials(spec: Spec, shape: Shape, *, is_form: bool) -> set[str]:
+    """The fields that are for a route to fill. JSON often carries the secrets of other services, as data."""
+    if is_form:
+        return {name for name, node in shape.properties.items() if _is_api_key(spec, name, node)}
+    descriptions = {
+        name: spec.shapes.of(shape.properties.get(name)).description
+        for name in filter(_TOKEN_NAME.fullmatch, shape.required)
+    }
+    return {
+        name
+        for name, description in descriptions.items()
+        if (said := _SAYS_CREDENTIAL.match(description)) and not _WHOSE.match(description, said.end())
+    }
 
 
 def filename_field(field: str) -> str:

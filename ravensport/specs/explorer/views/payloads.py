@@ -4,7 +4,13 @@ from dataclasses import dataclass, replace
 from typing import Any, Literal
 
 from ravensport.model.exchange import media
-from ravensport.specs.openapi.inputs import SentBody, body_of, filename_field, is_api_key, parameter_shape
+from ravensport.specs.openapi.inputs import (
+    SentBody,
+    body_credentials,
+    body_of,
+    filename_field,
+    parameter_shape,
+)
 from ravensport.specs.openapi.model import Response, SpecOperation
 from ravensport.specs.openapi.presets import asked_for
 from ravensport.specs.openapi.shapes import Shape
@@ -63,12 +69,13 @@ def request_body(spec: Spec, operation: SpecOperation) -> Payload | None:
         return Payload(content_type, shape, description, is_text=not shape.is_a("string"))
     if shape.is_binary and content_type != media.MULTIPART:
         return Payload(content_type, Shape(), description)
-    return Payload(content_type, _as_given(spec, sent) if sent.kind == "form" else shape, description)
+    return Payload(content_type, _as_given(spec, sent), description)
 
 
 def _as_given(spec: Spec, sent: SentBody) -> Shape:
-    """A form as a call gives it: each file in base64 beside its name, and no API key."""
+    """A body as a call gives it: each file in base64 beside its name, and no API key."""
     form = sent.shape if sent.files <= sent.shape.properties.keys() else replace(sent.merged, variants=())
+    credentials = body_credentials(spec, form, is_form=sent.kind == "form")
     fields: dict[str, Any] = {}
     for name, node in form.properties.items():
         if name in sent.files:
@@ -76,11 +83,11 @@ def _as_given(spec: Spec, sent: SentBody) -> Shape:
             one_file = replace(_BASE64, description=field.description)
             fields[name] = replace(field, items=_BASE64, origin=0) if field.is_a("array") else one_file
             fields.setdefault(filename_field(name), _FILENAME)
-        elif not is_api_key(spec, name, node):
+        elif name not in credentials:
             fields[name] = node
     if fields == form.properties:
         return form
-    required = tuple(name for name in form.required if not is_api_key(spec, name, form.properties.get(name)))
+    required = tuple(name for name in form.required if name not in credentials)
     return replace(form, properties=fields, required=required, origin=0)
 
 
