@@ -30,7 +30,8 @@ def path_below(prefix: str, endpoint: str) -> str:
 
 def url_of(root: str, path: str, *, is_graphql: bool) -> str:
     """Where a tool's or an operation's path leads, under a route's base URL."""
-    return root + (path_below(urlsplit(root).path, path.partition("#")[0]) if is_graphql else path)
+    sent = path.partition("#")[0]
+    return root + (path_below(urlsplit(root).path, sent) if is_graphql else sent)
 
 
 def aimed_below(prefix: str, request: Request) -> Request:

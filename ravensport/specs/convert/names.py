@@ -6,6 +6,7 @@ import unicodedata
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Sequence
 from functools import reduce
+from itertools import dropwhile
 from operator import and_
 
 from ravensport.model.exchange import paths
@@ -25,6 +26,7 @@ _VERB = re.compile(
 )
 _LINK = re.compile("by|with|for|from|to|in|of|on|at|and|or|as")
 _FILLER = re.compile(r"an?|the|apis?|rest|id|json|v\d+")
+_PREFIX_WORD = re.compile(r"apis?|rest|v\d+")
 _SOUNDS = dict(
     zip(
         "абвгґдеєжзиіклмнопрстуфхцчшщъыьэюяαβγδεζηθικλμνξοπρσςτυφχψωßæœøłđðþı",
@@ -72,7 +74,9 @@ def _words(operation: SpecOperation) -> list[str]:
         words = words[: -len(appended)] or words
     words = re.sub(rf" using {' '.join(method)}( ?\d+)?$| controller(?= )", "", " ".join(words)).split()
     if not words:
-        return _place(operation)
+        # Where a version tells two operations apart, `tool_names` puts it back.
+        verb, *rest = _place(operation)
+        return [verb, *(list(dropwhile(_PREFIX_WORD.fullmatch, rest)) or rest)]
     return (method + words if words[0][0].isdigit() else words)[:_MAX_WORDS]
 
 
@@ -166,11 +170,11 @@ class ArgumentNames:
 
     def take(self, wire_name: str, place: str) -> str:
         base = _respelled(wire_name)
-        name = base
+        name, placed = base, f"{place}_{base}"[:MAX_ARGUMENT_NAME]
         while name in self._taken or (name != wire_name and name in self._reserved):
-            self._counts[base] += 1
-            suffix = f"_{self._counts[base]}" if self._counts[base] > 1 else ""
-            name = f"{place}_{base}"[: MAX_ARGUMENT_NAME - len(suffix)] + suffix
+            self._counts[placed] += 1
+            suffix = f"_{self._counts[placed]}" if self._counts[placed] > 1 else ""
+            name = placed[: MAX_ARGUMENT_NAME - len(suffix)] + suffix
         self._taken.add(name)
         return name
 

@@ -19,6 +19,7 @@ from ravensport.specs.openapi.model import SpecOperation
 
 _METHOD_OVERRIDE = re.compile(r"_method|x.(http.)?method(.override)?", re.IGNORECASE)
 _METHOD_FIELD = re.compile(rb'(?:^|&|(?<!\\)")_method\W{1,8}(\w+)')
+_REPEAT = re.compile(r"#\d+\Z")
 # What servers and proxies do to a path before they route it. Any of these may apply, in this order.
 _LENIENCIES: tuple[Callable[[str], str], ...] = (
     unquote,
@@ -76,8 +77,10 @@ class Fence:
 
     def admitted(self, tags_by_key: Mapping[str, Sequence[str]]) -> set[str]:
         """An operation that a spec has under two spellings must pass under both."""
-        barred = {_spelling(key) for key, tags in tags_by_key.items() if not self.admits(key, tags)}
-        return {key for key in tags_by_key if _spelling(key) not in barred}
+        # Only a number tells /graphql#2 from /graphql, so a call of one could send the other's body.
+        spellings = {key: _spelling(_REPEAT.sub("", key)) for key in tags_by_key}
+        barred = {spellings[key] for key, tags in tags_by_key.items() if not self.admits(key, tags)}
+        return {key for key in tags_by_key if spellings[key] not in barred}
 
 
 class FencedOff:

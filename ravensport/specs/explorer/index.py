@@ -4,6 +4,7 @@ import io
 import pickle
 import re
 from collections import Counter
+from collections.abc import Iterable
 from copy import copy
 from functools import cached_property
 from typing import Any
@@ -23,6 +24,9 @@ _SAYS_NOTHING = re.compile(r"apis?|rest|v\d[\w.]*|[\d.-]+|", re.IGNORECASE)
 
 
 class SpecIndex:
+    hidden_schemes: frozenset[str] = frozenset()
+    """The security schemes that only operations beyond a fence use."""
+
     def __init__(self, spec: Spec, search: SearchIndex | None = None) -> None:
         self.spec = spec
         self.schemas = spec.schemas.by_name
@@ -65,6 +69,7 @@ class FencedIndex(SpecIndex):
         spec.schemas = whole.spec.schemas.used_by(found.key for found in spec.operations)
         super().__init__(spec, whole.search)
         self.beyond = FencedOff([found for found in every if found.key not in keys])
+        self.hidden_schemes = _schemes_of(every) - _schemes_of(spec.operations)
 
     @cached_property
     def _words(self) -> frozenset[str]:
@@ -73,6 +78,10 @@ class FencedIndex(SpecIndex):
 
     def similar_words(self, query: str) -> list[str]:
         return [word for word in super().similar_words(query) if word in self._words]
+
+
+def _schemes_of(operations: Iterable[SpecOperation]) -> frozenset[str]:
+    return frozenset(name for found in operations for names in found.security for name in names)
 
 
 def prepare(packed: bytes) -> bytes:

@@ -219,6 +219,7 @@ class _Exploration:
                 "credential": source,
             }
             for name, source in keyring.sources().items()
+            if name not in self.index.hidden_schemes
         }
         return {
             "baseUrl": self.root or None,

@@ -14,11 +14,15 @@ from ravensport.model.stored_spec import MAX_SPEC_BYTES, is_zip, too_large
 from ravensport.specs.openapi.model import Flaw
 from ravensport.specs.openapi.parsing import mapping, parse_value
 from ravensport.specs.openapi.references import References
+from ravensport.specs.sources.postman import is_collection
+from ravensport.specs.sources.shell import has_command
 
 MAX_FILES = 20_000
 _ENTRY_MARK = b"PK\x01\x02"
 _SDL_ENDINGS = (".graphql", ".graphqls", ".gql")
 _ENDINGS = (".json", ".yaml", ".yml")
+_SCRIPT_ENDINGS = (".sh", ".bash", ".curl", ".txt", ".cmd", ".bat", ".ps1")
+_INTROSPECTION = b'"__schema"'
 _LEADS_OUT = re.compile(r"\A(/|[A-Za-z]:|\.\.(/|\Z))")
 _HIDDEN = re.compile(r"(\A|/)(\.|__MACOSX/|node_modules/)")
 _VERSION_FIELD = re.compile(r"""\b(openapi|swagger)["']?\s*:\s*["']?\d""")
@@ -36,9 +40,23 @@ def unzipped(content: bytes) -> bytes:
         return references.as_document()
     if schemas := [name for name in shown if name.lower().endswith(_SDL_ENDINGS)]:
         return "\n".join(decode(files[name]) for name in schemas).encode()
+    # Postman exports environments beside a collection.
+    collections = [name for name in documents if _is_collection(files[name])]
+    if len(collections) > 1:
+        raise _refusal(f"has several collections: {listing(collections)}. Keep one")
+    if collections:
+        return files[collections[0]]
+    texts = (decode(files[name]) for name in shown if name.lower().endswith(_SCRIPT_ENDINGS))
+    if not any(_INTROSPECTION in files[name] for name in documents) and (
+        scripts := list(filter(has_command, texts))
+    ):
+        return "\n\n".join(scripts).encode()
     if len(documents) == 1:
         return files[documents[0]]
-    raise _refusal("has no JSON or YAML file with an 'openapi' or 'swagger' field, and no .graphql file")
+    raise _refusal(
+        "has no JSON or YAML file with an 'openapi' or 'swagger' field, no Postman collection, no .graphql"
+        " file and no script with curl commands"
+    )
 
 
 def _files_in(content: bytes) -> dict[str, bytes]:
@@ -94,6 +112,10 @@ def _has_paths(name: str, content: bytes) -> bool:
         place = f"{shorten(name)!r}{f', line {problem.line}' if problem.line else ''}"
         raise Refused.because(problem.code, f"In the zip's {place}: {problem.message}") from None
     return bool(root.get("paths") and (root.get("openapi") or root.get("swagger")))
+
+
+def _is_collection(content: bytes) -> bool:
+    return b'"item"' in content and is_collection(mapping(parse_value(decode(content))))
 
 
 def _text_of(files: dict[str, bytes], main: str, name: str) -> str | None:
