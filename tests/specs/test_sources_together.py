@@ -105,3 +105,14 @@ def test_the_config_file_warns_of_a_missing_prefix_and_an_idle_fence(tmp_path):
         eventually(lambda: "Applied" in gateway.log)
         for said in (gateway.log, run_command("check", config).stdout):
             assert said.count("which the base URL lacks") == said.count("fences nothing off") == 1
+
+
+def test_a_graphql_query_is_selectable_and_keeps_its_errors(gateway, upstream):
+    draft = drafted("type Query { books: [Book] } type Book { id: ID title: String }")
+    assert "data.books[].title" in draft.tools["books"]["description"]
+    bridge, arguments = gateway.bridge(draft.text, upstream.url), {"result_fields": ["data.books[].id"]}
+    upstream.answer('{"data": {"books": [{"id": "1", "title": "Emma"}]}}')
+    assert json.loads(bridge.call(arguments, "books").text) == {"data": {"books": [{"id": "1"}]}}
+    assert b"result_fields" not in upstream.last.body
+    upstream.answer('{"data": {"books": [{"id": "1"}]}, "errors": [{"message": "Too costly"}]}')
+    assert (result := bridge.call(arguments, "books")).is_error and "Too costly" in result.text

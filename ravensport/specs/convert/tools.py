@@ -85,7 +85,8 @@ class DraftTool:
 
 
 def _selectable_fields(spec: Spec, operation: SpecOperation, mapping: RequestMapping) -> AnswerFields | None:
-    if operation.method != "GET" or any(found.name == RESULT_FIELDS for found in mapping.arguments):
+    is_read = operation.is_read if operation.graphql else operation.method == "GET"
+    if not is_read or any(found.name == RESULT_FIELDS for found in mapping.arguments):
         return None
     fields = AnswerFields(spec.shapes, success_schema(operation))
     return fields if fields.is_worth_selecting else None
