@@ -24,6 +24,7 @@ _SIGNATURES = {
     "audio/flac": re.compile(rb"fLaC[\x00\x80]"),
     PDF: re.compile(rb"%PDF-\d"),
 }
+_TAKEN_AS_DECLARED = re.compile(rf"audio/[\w.+-]{{1,40}}|{PDF}")
 # Codecs that no server means as a charset. They yield lone surrogates, or take quadratic time.
 _NOT_CHARSETS = frozenset({"idna", "punycode", "unicode-escape", "raw-unicode-escape", "utf-7"})
 _NOT_IN_TEXT = re.compile(r"[\x00-\x06\x10-\x19]")
@@ -85,9 +86,7 @@ def _signed_type(answer: Answer) -> str | None:
 def _media(answer: Answer) -> Media | None:
     """By its first bytes where they tell, because a client refuses an image whose declared type is wrong."""
     declared = media.essence(answer.headers.get("content-type", ""))
-    is_declared = re.fullmatch(r"audio/[\w.+-]{1,40}", declared) and not answer.redactor.finds_secret(
-        declared
-    )
+    is_declared = _TAKEN_AS_DECLARED.fullmatch(declared) and not answer.redactor.finds_secret(declared)
     media_type = _signed_type(answer) or (declared if is_declared else None)
     if not media_type or _is_part(answer) or len(answer.body) > MAX_BODY_BYTES:
         return None

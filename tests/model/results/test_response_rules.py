@@ -97,6 +97,7 @@ def test_a_bad_response_is_refused(gateway, upstream, response, says):
     [
         ("application/pdf", b"%PDF-1.4\nplain", "2026-07-28", "resource", "application/pdf"),
         ("application/octet-stream", b"%PDF-1.7\n\xff", "2025-11-25", "resource", "application/pdf"),
+        ("application/pdf", b"\r\n%PDF-1.7\n\xff", "2025-11-25", "resource", "application/pdf"),
         ("audio/x-wav", b"RIFF\x24\0\0\0WAVEfmt ", "2026-07-28", "audio", "audio/wav"),
         ("audio/ogg", b"OggS\0\x02", "2025-03-26", "audio", "audio/ogg"),
         ("audio/ogg", b"OggS\0\x02", "2024-11-05", "resource", "audio/ogg"),
