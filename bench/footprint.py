@@ -44,7 +44,8 @@ def weigh(make, copies):
 
 def used_in_full(text):
     compiled = snapshot._Compiled("any", text)
-    for tool in compiled.toolset(UNLIMITED).by_name.values():
+    tools = compiled.toolset(UNLIMITED).by_name
+    for tool in (tools[own.name] for own in compiled.manifest.tools):
         with suppress(CallRefused):
             tool.plan({"stray": None})
         _ = tool._planners

@@ -29,7 +29,7 @@ from ravensport.store.state import Delta
 T = TypeVar("T")
 AnyTool = Tool[ExplorerHost]
 
-MAX_CACHE_BYTES = 150_000_000
+MAX_CACHE_BYTES = 100_000_000
 # What things weigh once all of them have been used. `bench.footprint` compares these with the truth.
 _TOOL_BYTES = 8_000
 _JSON_VALUE_BYTES = 300

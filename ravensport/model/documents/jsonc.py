@@ -152,7 +152,7 @@ def _outline(strict: str) -> Outline:
 
 
 def _string(token: str, line: int) -> str:
-    value: str = json.loads(token)
+    value: str = json.loads(token) if "\\" in token else token[1:-1]
     if SURROGATE.search(value):
         message = "A \\u escape here is half of a surrogate pair. Write the character itself."
         raise Refused.because("syntax", message, line)

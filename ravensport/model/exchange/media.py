@@ -31,6 +31,7 @@ def charset(content_type: str) -> str | None:
     return message.get_content_charset()
 
 
+@lru_cache(maxsize=256)
 def is_json(content_type: str) -> bool:
     return _JSON.fullmatch(essence(content_type)) is not None
 
