@@ -26,7 +26,7 @@ _ATOMIC_BYTES = 4096
 Entry = tuple[float, str, str, str | None, dict[str, Any]]
 
 
-class _Writer(logging.Handler):
+class _LogWriter(logging.Handler):
     def __init__(self, *, as_json: bool) -> None:
         super().__init__()
         self._format = _json_line if as_json else _text_line
@@ -65,13 +65,13 @@ class _Writer(logging.Handler):
         self._thread.join(2)
 
 
-_writer: _Writer | None = None
+_writer: _LogWriter | None = None
 
 
 def configure(*, as_json: bool, level: str) -> None:
     global _writer
     if _writer is None:
-        _writer = _Writer(as_json=as_json)
+        _writer = _LogWriter(as_json=as_json)
         logging.basicConfig(handlers=[_writer], level=logging.WARNING)
         logging.captureWarnings(True)
         logging.getLogger("ravensport").setLevel(level.upper())

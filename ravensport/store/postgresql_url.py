@@ -59,12 +59,12 @@ class UnusableUrl(Exception):
 
 
 @dataclass(frozen=True, repr=False)
-class Address:
+class DatabaseAddress:
     dsn: str
     connect_timeout_s: int | None
 
 
-def address_of(url: URL) -> Address:
+def address_of(url: URL) -> DatabaseAddress:
     if "@" in f"{url.host}{url.database}":
         raise UnusableUrl("it has a second @. In a password, write @ as %40.")
     options = {name: values[-1] for name, values in url.normalized_query.items() if name not in _IGNORED}
@@ -85,7 +85,7 @@ def address_of(url: URL) -> Address:
         raise UnusableUrl("connect_timeout must be a whole number of seconds.")
     _check(options)
     dsn = url.set(drivername="postgresql", query=options).render_as_string(hide_password=False)
-    return Address(dsn, max(int(timeout), 0) or None)
+    return DatabaseAddress(dsn, max(int(timeout), 0) or None)
 
 
 def _verify_instead_of_binding(options: dict[str, str], host: str) -> None:

@@ -41,7 +41,7 @@ class FormBody:
 
 
 @dataclass(frozen=True, slots=True)
-class Part:
+class FormPart:
     name: str
     content: bytes
     content_type: str | None = None
@@ -58,7 +58,7 @@ class Part:
 
 @dataclass(frozen=True)
 class MultipartBody:
-    parts: tuple[Part, ...]
+    parts: tuple[FormPart, ...]
 
     @cached_property
     def _boundary(self) -> str:
@@ -77,7 +77,7 @@ class MultipartBody:
 
     def with_field(self, name: str, value: str) -> "MultipartBody":
         others = (part for part in self.parts if part.name.lower() != name.lower())
-        return MultipartBody((*others, Part(name, value.encode())))
+        return MultipartBody((*others, FormPart(name, value.encode())))
 
 
 @dataclass(frozen=True)

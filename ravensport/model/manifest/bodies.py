@@ -11,7 +11,7 @@ from functools import cache
 from typing import Any
 
 from ravensport.model.exchange import media
-from ravensport.model.exchange.bodies import FormBody, MultipartBody, Part
+from ravensport.model.exchange.bodies import FormBody, FormPart, MultipartBody
 from ravensport.model.exchange.encoding import as_text
 from ravensport.model.exchange.request import CallRefused
 from ravensport.model.exchange.styles import Style
@@ -130,21 +130,21 @@ def decode_base64(name: str, value: Any) -> bytes:
     raise CallRefused(f"'{name}' must be the content in base64, and is not valid base64.")
 
 
-def _parts(name: str, value: Any, field: FormField, taken: set[str], count: Counter) -> Iterator[Part]:
+def _parts(name: str, value: Any, field: FormField, taken: set[str], count: Counter) -> Iterator[FormPart]:
     if field.style and not field.is_file:
         for key, text in styled_pairs(field.style, name, value, taken, count, escaped=False):
             count(len(field.content_type or ""))
-            yield Part(key, text.encode(), field.content_type)
+            yield FormPart(key, text.encode(), field.content_type)
         return
     for item in field.values(value):
         count(len(name) + len(field.filename or "") + len(field.content_type or "") + _FIELD_OVERHEAD)
         if field.is_file:
             filename = field.filename or name
             content_type = field.content_type or _type_of_file(filename)
-            yield Part(name, decode_base64(name, item), content_type, filename)
+            yield FormPart(name, decode_base64(name, item), content_type, filename)
         else:
             content_type = media.JSON if isinstance(item, dict | list) else ""
-            yield Part(name, as_text(item).encode(), field.content_type or content_type, field.filename)
+            yield FormPart(name, as_text(item).encode(), field.content_type or content_type, field.filename)
 
 
 def _type_of_file(filename: str) -> str:

@@ -13,7 +13,7 @@ class ProviderEndpoints:
 
 
 @dataclass(frozen=True)
-class Preset:
+class ProviderPreset:
     endpoints: ProviderEndpoints
     authorization_params: dict[str, str] = field(default_factory=dict)
     user_scopes: tuple[str, ...] = ()
@@ -23,7 +23,7 @@ class Preset:
 _MICROSOFT = "https://login.microsoftonline.com/{tenant}/oauth2/v2.0"
 
 PRESETS = {
-    "google": Preset(
+    "google": ProviderPreset(
         ProviderEndpoints(
             token_url="https://oauth2.googleapis.com/token",
             authorization_url="https://accounts.google.com/o/oauth2/v2/auth",
@@ -34,7 +34,7 @@ PRESETS = {
         # Google gives a refresh token only for offline access, and a second one only after fresh consent.
         authorization_params={"access_type": "offline", "prompt": "consent"},
     ),
-    "github": Preset(
+    "github": ProviderPreset(
         ProviderEndpoints(
             token_url="https://github.com/login/oauth/access_token",
             authorization_url="https://github.com/login/oauth/authorize",
@@ -43,7 +43,7 @@ PRESETS = {
             client_auth="body",
         )
     ),
-    "microsoft": Preset(
+    "microsoft": ProviderPreset(
         ProviderEndpoints(
             token_url=f"{_MICROSOFT}/token",
             authorization_url=f"{_MICROSOFT}/authorize",

@@ -141,7 +141,7 @@ def test_an_image_is_an_image_block(call, upstream, declared, body, media_type):
 @pytest.mark.parametrize(
     ("content_type", "body", "status"),
     [
-        pytest.param("application/pdf", b"PK\x03\x04\x00\x00\x00\x00\n\xe2\xe3", 200, id="a document"),
+        pytest.param("application/zip", b"PK\x03\x04\x00\x00\x00\x00\n\xe2\xe3", 200, id="an archive"),
         pytest.param("image/png", b"\x00\x01", 200, id="no image after all"),
         pytest.param("image/png", PNG + bytes(MB), 200, id="an image over the cap"),
         pytest.param("image/png", PNG, 206, id="part of an image"),
