@@ -105,7 +105,8 @@ def _select(shown: Shown, text: str, answer: Answer, shaping: Shaping, *, is_who
     elif (value := parse(text)) is NOT_JSON:
         shown.selection = ("The answer is not JSON, so it was not narrowed.",) * selects
     else:
-        shown.is_error = _meets(shaping.error_when, value, len(text))
+        if shaping.error_when:
+            shown.is_error = _meets(shaping.error_when, value, len(text))
         if selects and not shown.is_error:
             selected = select(value, shaping.selections, shaping.max_items, redact)
             value, shown.selection, shown.lists = selected.value, tuple(selected.notes), selected.lists
@@ -131,10 +132,10 @@ def _is_file(answer: Answer, text: str) -> bool:
     return not media.is_json(answer.headers.get("content-type", "")) and text.find("\n", 0, -1) >= 0
 
 
-def _meets(test: str | None, value: Any, size: int) -> bool:
+def _meets(test: str, value: Any, size: int) -> bool:
     # One that doesn't fit the answer, such as length(errors) where there are none, is not met.
     with suppress(CallRefused):
-        return bool(test) and is_true(evaluate(test or "", value, size, _ERROR_TEST_SECONDS))
+        return is_true(evaluate(test, value, size, _ERROR_TEST_SECONDS))
     return False
 
 
